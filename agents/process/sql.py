@@ -1,0 +1,45 @@
+"""Hand-written SQL for the turn path, where the ORM would cost more than the rest of the turn.
+
+Statements run on Django's connection, inside its transactions, and are the same on SQLite and PostgreSQL but for
+the fragments here.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.db import connection
+
+Row = tuple[Any, ...]
+
+# Seconds since 1970 by the database's clock, the only one that all processes share.
+CLOCK = "extract(epoch FROM clock_timestamp())" if settings.CLUSTER else "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+def lock(table: str) -> str:
+    """Ends a SELECT whose rows will be changed. SQLite's immediate transactions already exclude other writers."""
+    return f" FOR NO KEY UPDATE OF {table}" if settings.CLUSTER else ""
+
+
+def timestamp(moment: datetime) -> Any:
+    return connection.ops.adapt_datetimefield_value(moment)
+
+
+def placeholders(values: Sequence[object]) -> str:
+    return ", ".join(["%s"] * len(values))
+
+
+def rows(statement: str, *parameters: Any) -> list[Row]:
+    with connection.cursor() as cursor:
+        cursor.execute(statement, parameters)
+        return cursor.fetchall() if cursor.description else []
+
+
+def one(statement: str, *parameters: Any) -> Row | None:
+    return next(iter(rows(statement, *parameters)), None)
+
+
+def insert(table: str, columns: str, values: Sequence[Row]) -> None:
+    tuples = ", ".join([f"({placeholders(values[0])})"] * len(values))
+    rows(f"INSERT INTO {table} ({columns}) VALUES {tuples}", *(value for row in values for value in row))

@@ -1,0 +1,49 @@
+"""What every kind of provider implements."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import msgspec
+
+from agents.providers.messages import Reply, Request
+
+OptionValue = str | int | float | bool
+OnText = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Account:
+    """A provider's row, decrypted."""
+
+    name: str
+    kind: str
+    base_url: str
+    secret: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A profile, resolved and ready to call."""
+
+    provider: str
+    name: str
+    client: "Client"
+    context_length: int
+    max_output_tokens: int
+    options: dict[str, OptionValue]
+    fallback: "Model | None" = None
+
+
+class ListedModel(msgspec.Struct):
+    id: str
+    context_length: int | None = None
+
+
+class Client(Protocol):
+    """Runs on the process's event loop. It makes one attempt, and raises only ProviderError."""
+
+    async def complete(self, model: Model, request: Request, on_text: OnText) -> Reply:
+        """Streams the visible words to `on_text`. Cancelling it closes the provider's stream."""
+
+    async def list_models(self) -> list[ListedModel]: ...

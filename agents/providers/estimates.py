@@ -1,0 +1,22 @@
+"""Token counts without a tokenizer, for when a provider gives none or has not been asked yet."""
+
+import msgspec
+
+from agents.providers.messages import Message, Request
+
+_FRAMING_TOKENS = 4  # what a chat template puts around a message
+
+
+def estimate_text(text: str) -> int:
+    """Errs high: English takes about four bytes a token, and code and Chinese about three."""
+    return -(-len(text.encode()) // 3)
+
+
+def estimate_message(message: Message) -> int:
+    calls = sum(estimate_text(call.name + call.arguments) + _FRAMING_TOKENS for call in message.calls)
+    return estimate_text(message.text) + calls + _FRAMING_TOKENS
+
+
+def estimate_request(request: Request) -> int:
+    tools = len(msgspec.json.encode(request.tools)) // 3
+    return estimate_text(request.system) + tools + sum(map(estimate_message, request.messages))

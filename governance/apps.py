@@ -1,0 +1,12 @@
+from django.apps import AppConfig
+
+
+class GovernanceConfig(AppConfig):
+    name = "governance"
+
+    def ready(self) -> None:
+        from agents.extensions import Extension, register
+        from governance.guardrails.settings import GUARDRAILS
+        from governance.tool_policy import TOOLS
+
+        register(Extension(sections=(GUARDRAILS, TOOLS)))

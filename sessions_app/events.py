@@ -1,0 +1,102 @@
+"""The entries of a conversation's log, and which of their fields each reader gets."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+
+from agents.providers.messages import Message, ToolCall
+
+Status = Literal["completed", "declined", "blocked", "waiting", "cancelled", "failed"]
+
+
+class _Entry(msgspec.Struct, tag_field="type", omit_defaults=True):
+    pass
+
+
+class Asked(_Entry, tag="message"):
+    text: str
+    task_input: dict[str, Any] | None = None
+    history: list[Message] = []  # what an OpenAI-style caller says came before
+    key: str = ""  # the sender's idempotency key
+
+
+class Step(_Entry, tag="step"):
+    """The model asked for tools."""
+
+    text: str
+    calls: list[ToolCall]
+    replay: dict[str, Any] | None = None
+
+
+class ToolRun(_Entry, tag="tool"):
+    """Stored as `running` before the tool starts, and again with its outcome."""
+
+    call_id: str
+    name: str
+    status: Literal["running", "succeeded", "failed", "unknown"]
+    result: str = ""
+
+
+class Compacted(_Entry, tag="compaction"):
+    summary: str
+    through_turn: int
+    supplied_messages: int = 0  # how much of this turn's supplied history the summary covers
+
+
+class Retried(_Entry, tag="retry"):
+    """A model call failed, and the turn went on."""
+
+    provider: str
+    model: str
+    error: str
+
+
+class Recovered(_Entry, tag="recovery"):
+    """Another process took the turn over."""
+
+    crashes: int
+
+
+class Done(_Entry, tag="done"):
+    status: Status
+    text: str  # the whole reply, the words of its steps included
+    code: str = ""
+    error: str = ""  # the cause, for operators
+    closing_offset: int = 0  # where in `text` the words after the last step begin
+    truncated: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+    duration_ms: int = 0
+
+
+Entry = Asked | Step | ToolRun | Compacted | Retried | Recovered | Done
+
+
+class Logged(msgspec.Struct, tag="logged"):
+    seq: int
+    turn: int
+    entry: Entry
+    at: datetime
+
+
+# What anyone but an operator sees. Types and fields that are not listed stay hidden.
+_PUBLIC_FIELDS = {
+    "message": {"text", "key"},
+    "tool": {"name", "status"},
+    "done": {"status", "text", "code", "truncated"},
+}
+_INTERNAL_FIELDS = ("replay", "closing_offset")
+
+
+def present(logged: Logged, *, for_operator: bool) -> dict[str, Any] | None:
+    """The event as this reader gets it, if at all."""
+    data: dict[str, Any] = msgspec.to_builtins(logged.entry)
+    if for_operator:
+        for field in _INTERNAL_FIELDS:
+            data.pop(field, None)
+    elif allowed := _PUBLIC_FIELDS.get(data["type"]):
+        data = {field: value for field, value in data.items() if field == "type" or field in allowed}
+    else:
+        return None
+    return {**data, "seq": logged.seq, "turn": logged.turn, "at": logged.at}

@@ -1,0 +1,62 @@
+from django.db import models
+
+from agents.models import Agent, Person
+
+
+class Conversation(models.Model):
+    id = models.CharField(primary_key=True, max_length=32)
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="conversations", db_index=False)
+    version = models.PositiveIntegerField()
+    channel = models.CharField(max_length=20)  # web, api or openai
+    started_by = models.ForeignKey(Person, models.SET_NULL, null=True, related_name="conversations")
+    end_user_id = models.CharField(max_length=200, blank=True)  # a name inside this agent alone
+    variables = models.JSONField(default=dict)
+    title = models.CharField(max_length=100, blank=True)  # the start of the first message
+    status = models.CharField(max_length=20, blank=True)  # how the last finished turn ended
+    created_at = models.DateTimeField()
+    updated_at = models.DateTimeField()
+
+    # A turn's number is the `seq` of the message that it answers.
+    last_seq = models.PositiveIntegerField(default=0)
+    answered_turn = models.PositiveIntegerField(default=0)
+    compacted_turn = models.PositiveIntegerField(default=0)  # a summary stands for the turns up to this one
+    unanswered = models.PositiveIntegerField(default=0)
+    cancel_requested = models.BooleanField(default=False)
+
+    lease_epoch = models.PositiveIntegerField(default=0)
+    lease_expires = models.FloatField(null=True, blank=True)  # by the database's clock; null while idle
+    crashes = models.PositiveIntegerField(default=0)  # of the running turn
+
+    class Meta:
+        ordering = ["-created_at"]
+        indexes = [
+            models.Index(fields=["agent", "created_at"], name="conversation_by_agent"),
+            models.Index(
+                fields=["lease_expires"], name="conversation_leased", condition=models.Q(lease_expires__isnull=False)
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.title or "New conversation"
+
+
+class Event(models.Model):
+    """One entry of a conversation's append-only log. `sessions_app.events` describes the types."""
+
+    pk = models.CompositePrimaryKey("conversation_id", "seq")
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="events", db_index=False)
+    seq = models.PositiveIntegerField()
+    turn = models.PositiveIntegerField()
+    data = models.JSONField()  # its `type` and that type's fields
+    idempotency_key = models.CharField(max_length=200, null=True, blank=True)  # noqa: DJ001 (null is not indexed)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ["seq"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["conversation", "idempotency_key"],
+                name="one_message_per_key",
+                condition=models.Q(idempotency_key__isnull=False),
+            )
+        ]
