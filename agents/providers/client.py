@@ -34,6 +34,9 @@ class Model:
     options: dict[str, OptionValue]
     fallback: "Model | None" = None
 
+    def output_cap(self, request: Request) -> int:
+        return min(self.max_output_tokens, request.max_output_tokens or self.max_output_tokens)
+
 
 class ListedModel(msgspec.Struct):
     id: str
