@@ -29,7 +29,7 @@ DOCUMENT_FILES = {
 }
 
 
-class Identity(Input):
+class Identity(Input, kw_only=True):
     """Changes here act at once and publish no version."""
 
     id: str = ""

@@ -24,7 +24,7 @@ _PLAIN_WORDS = [
 ]
 
 
-class Input(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+class Input(msgspec.Struct, forbid_unknown_fields=True):
     """Base of everything that callers send. A ValueError from `__post_init__` becomes that object's error."""
 
 

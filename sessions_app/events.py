@@ -19,6 +19,7 @@ class Asked(_Entry, tag="message"):
     task_input: dict[str, Any] | None = None
     history: list[Message] = []  # what an OpenAI-style caller says came before
     key: str = ""  # the sender's idempotency key
+    retractable: bool = True  # whether the sender's channel can take back words that it has shown
 
 
 class Step(_Entry, tag="step"):
@@ -36,6 +37,7 @@ class ToolRun(_Entry, tag="tool"):
     name: str
     status: Literal["running", "succeeded", "failed", "unknown"]
     result: str = ""
+    changes_state: bool = False
 
 
 class Compacted(_Entry, tag="compaction"):
@@ -62,7 +64,9 @@ class Done(_Entry, tag="done"):
     status: Status
     text: str  # the whole reply, the words of its steps included
     code: str = ""
+    notice: str = ""  # why there is no answer, in words that anyone may see
     error: str = ""  # the cause, for operators
+    replay: dict[str, Any] | None = None
     closing_offset: int = 0  # where in `text` the words after the last step begin
     truncated: bool = False
     input_tokens: int = 0
@@ -84,9 +88,9 @@ class Logged(msgspec.Struct, tag="logged"):
 _PUBLIC_FIELDS = {
     "message": {"text", "key"},
     "tool": {"name", "status"},
-    "done": {"status", "text", "code", "truncated"},
+    "done": {"status", "text", "code", "notice", "truncated", "input_tokens", "output_tokens"},
 }
-_INTERNAL_FIELDS = ("replay", "closing_offset")
+_INTERNAL_FIELDS = ("replay", "closing_offset", "retractable")
 
 
 def present(logged: Logged, *, for_operator: bool) -> dict[str, Any] | None:

@@ -17,6 +17,7 @@ WEB = "web"
 
 @dataclass(frozen=True, slots=True)
 class Access:
+    person_id: int | None
     may_write: bool
     for_operator: bool  # sees tool arguments, results and the causes of errors
 
@@ -31,11 +32,11 @@ def access_to(actor: Actor, *, agent_id: str, owner_id: int, started_by_id: int 
     if actor.chat_agents is not None:
         # A chat token serves its holder's end users. It does not open the holder's own chats.
         if roles and started_by_id == actor.person_id and channel != WEB:
-            return Access(may_write=True, for_operator=False)
+            return Access(actor.person_id, may_write=True, for_operator=False)
     elif roles and started_by_id == actor.person_id:
-        return Access(may_write=True, for_operator=roles != {Role.INBOX})
+        return Access(actor.person_id, may_write=True, for_operator=roles != {Role.INBOX})
     elif Role.TRANSCRIPT_READER in roles:
-        return Access(may_write=channel != WEB and actor.owns(owner_id), for_operator=True)
+        return Access(actor.person_id, may_write=channel != WEB and actor.owns(owner_id), for_operator=True)
     raise no_such_conversation()
 
 

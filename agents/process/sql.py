@@ -4,10 +4,12 @@ Statements run on Django's connection, inside its transactions, and are the same
 the fragments here.
 """
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+import msgspec
 from django.conf import settings
 from django.db import connection
 
@@ -15,6 +17,17 @@ Row = tuple[Any, ...]
 
 # Seconds since 1970 by the database's clock, the only one that all processes share.
 CLOCK = "extract(epoch FROM clock_timestamp())" if settings.CLUSTER else "((julianday('now') - 2440587.5) * 86400.0)"
+JOIN_TEXT = "string_agg" if settings.CLUSTER else "group_concat"
+
+_ESCAPES = re.compile(r"\\(?:\\|u0000)")
+
+
+def json(value: Any) -> str:
+    """PostgreSQL cannot store NUL in JSON, and a model or a tool may write one."""
+    encoded = msgspec.json.encode(value).decode()
+    if "\\u0000" not in encoded:
+        return encoded
+    return _ESCAPES.sub(lambda escape: "\ufffd" if escape[0] == "\\u0000" else escape[0], encoded)
 
 
 def lock(table: str) -> str:

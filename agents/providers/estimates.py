@@ -4,12 +4,12 @@ import msgspec
 
 from agents.providers.messages import Message, Request
 
+BYTES_PER_TOKEN = 3  # errs high: English takes about four, and code and Chinese about three
 _FRAMING_TOKENS = 4  # what a chat template puts around a message
 
 
 def estimate_text(text: str) -> int:
-    """Errs high: English takes about four bytes a token, and code and Chinese about three."""
-    return -(-len(text.encode()) // 3)
+    return -(-len(text.encode()) // BYTES_PER_TOKEN)
 
 
 def estimate_message(message: Message) -> int:
@@ -18,5 +18,5 @@ def estimate_message(message: Message) -> int:
 
 
 def estimate_request(request: Request) -> int:
-    tools = len(msgspec.json.encode(request.tools)) // 3
+    tools = len(msgspec.json.encode(request.tools)) // BYTES_PER_TOKEN
     return estimate_text(request.system) + tools + sum(map(estimate_message, request.messages))

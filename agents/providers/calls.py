@@ -1,0 +1,78 @@
+"""The one way to call a model: retries with back-off, then the fallback, and every attempt in the ledger."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+
+from agents.providers.client import Model, OnText
+from agents.providers.estimates import estimate_message, estimate_request, estimate_text
+from agents.providers.ledger import Ledger
+from agents.providers.messages import ProviderError, Reply, Request, Tokens
+
+ATTEMPTS = 3
+FIRST_PAUSE_SECONDS = 0.5
+LONGEST_PAUSE_SECONDS = 20  # a provider that asks for more is not worth a person's wait
+
+# Told of a failure before the next attempt. It must take back the words so far, or raise to give up.
+OnRetry = Callable[[Model, ProviderError], Awaitable[None]]
+
+
+async def call_model(
+    model: Model,
+    request: Request,
+    *,
+    purpose: str,
+    ledger: Ledger,
+    on_text: OnText | None = None,
+    on_retry: OnRetry | None = None,
+    attempts: int = ATTEMPTS,
+) -> Reply:
+    failures = 0
+    while True:
+        try:
+            return await _attempt(model, request, purpose, ledger, on_text)
+        except ProviderError as error:
+            failures += 1
+            pause = error.retry_after or FIRST_PAUSE_SECONDS * 2 ** (failures - 1) * random.uniform(0.75, 1.25)
+            failed = model
+            if not error.retryable or failures >= attempts or pause > LONGEST_PAUSE_SECONDS:
+                if model.fallback is None or error.code == "context_overflow":
+                    raise
+                model, failures, pause = model.fallback, 0, 0
+            if on_retry:
+                await on_retry(failed, error)
+            await asyncio.sleep(pause)
+
+
+async def _attempt(model: Model, request: Request, purpose: str, ledger: Ledger, on_text: OnText | None) -> Reply:
+    heard: list[str] = []
+
+    def hear(text: str) -> None:
+        heard.append(text)
+        if on_text:
+            on_text(text)
+
+    def estimate(output: int) -> Tokens:
+        return Tokens(estimate_request(request), output, estimated=True)
+
+    try:
+        reply = await model.client.complete(model, request, hear)
+    except asyncio.CancelledError:
+        ledger.charge(purpose, model, estimate(estimate_text("".join(heard))))
+        raise
+    except ProviderError as error:
+        unreported = estimate(estimate_text("".join(heard))) if heard else Tokens(0, 0)
+        ledger.charge(purpose, model, error.tokens or unreported)
+        raise
+    reply.tokens = reply.tokens or estimate(estimate_message(reply.message))
+    ledger.charge(purpose, model, reply.tokens)
+    _require_finished(reply, model)
+    return reply
+
+
+def _require_finished(reply: Reply, model: Model) -> None:
+    said_nothing = not reply.message.text.strip()
+    if reply.truncated and (said_nothing or reply.message.calls):
+        raise ProviderError(f"{model.name} reached its output cap before it could answer. Raise max_output_tokens.")
+    if said_nothing and not reply.message.calls:
+        raise ProviderError(f"{model.name} gave an empty reply.", retryable=True)

@@ -1,0 +1,119 @@
+"""The door through which every channel's messages enter."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from agents.errors import Conflict, Invalid, TooMany
+from agents.parsing import Input
+from agents.people.access import Actor
+from agents.process import database
+from sessions_app.conversations import agent_disabled, check_size, require_writer, start_conversation
+from sessions_app.events import Asked, Logged
+from sessions_app.live.feed import Feed
+from sessions_app.live.hub import hub
+from sessions_app.reading import Access, access_to, get_conversation, no_such_conversation
+from sessions_app.turn import store
+from sessions_app.turn.runner import runner
+
+MAX_MESSAGE_CHARACTERS = 32_000
+MAX_KEY_CHARACTERS = 200
+MAX_UNANSWERED = 20
+
+# Says who is asking, or raises a Refusal. It runs on a database thread, again whenever that could have changed.
+Identify = Callable[[], Actor]
+
+
+class NewMessage(Input):
+    text: Annotated[str, Meta(max_length=MAX_MESSAGE_CHARACTERS)]
+    task_input: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if not self.text.strip():
+            raise Invalid.field("text", "Must not be empty.")
+        check_size(self.task_input, "task_input")
+
+    def asked(self, key: str = "") -> Asked:
+        if len(key) > MAX_KEY_CHARACTERS or not key.isprintable():
+            raise Invalid.field("Idempotency-Key", f"Must be at most {MAX_KEY_CHARACTERS} printable characters.")
+        return Asked(self.text, self.task_input, key=key)
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """The message is stored, and will get exactly one reply."""
+
+    conversation_id: str
+    turn: int
+    access: Access
+    identify: Identify
+    logged: Logged | None = None  # None for a repeat of an earlier message
+    claim: store.Claim | None = None  # None while an earlier message is being answered
+
+    def reply(self) -> Feed:
+        """Enter it before the next `await`, so that no word is missed."""
+        return Feed(
+            self.conversation_id,
+            self.access,
+            authorize=lambda: _authorize(self.identify, self.conversation_id),
+            after=self.turn,
+            only_turn=self.turn,
+            starts_here=self.claim is not None,
+        )
+
+
+async def send_message(identify: Identify, conversation_id: str, asked: Asked) -> Receipt:
+    return await _submit(lambda: _admit(identify, identify(), conversation_id, asked))
+
+
+async def start_with_message(
+    identify: Identify, handle: str, asked: Asked, *, channel: str, end_user_id: str = ""
+) -> Receipt:
+    def start_and_admit() -> Receipt:
+        actor = identify()
+        started = start_conversation(handle, actor=actor, channel=channel, end_user_id=end_user_id)
+        return _admit(identify, actor, started.id, asked)
+
+    return await _submit(start_and_admit)
+
+
+async def follow(identify: Identify, conversation_id: str, *, after: int) -> Feed:
+    """The stored log after `after`, and then all that happens."""
+    access = await database.read(_authorize, identify, conversation_id)
+    return Feed(conversation_id, access, authorize=lambda: _authorize(identify, conversation_id), after=after)
+
+
+def _authorize(identify: Identify, conversation_id: str) -> Access:
+    return get_conversation(conversation_id, actor=identify())[1]
+
+
+async def _submit(admit: Callable[[], Receipt]) -> Receipt:
+    runner.require_open()
+    receipt = await database.write(admit)
+    if receipt.claim:
+        runner.start(receipt.claim)
+    if receipt.logged:
+        hub.publish(receipt.conversation_id, receipt.logged)
+    return receipt
+
+
+def _admit(identify: Identify, actor: Actor, conversation_id: str, asked: Asked) -> Receipt:
+    head = store.lock_head(conversation_id) if conversation_id.isalnum() else None
+    if head is None:
+        raise no_such_conversation()
+    access = access_to(
+        actor, agent_id=head.agent_id, owner_id=head.owner_id, started_by_id=head.started_by_id, channel=head.channel
+    )
+    require_writer(access)
+    if asked.key and (earlier := store.find_message(head.id, asked.key)):
+        if earlier[1] != asked:
+            raise Conflict("This Idempotency-Key was used for another message.", code="idempotency_key_reused")
+        return Receipt(head.id, earlier[0], access, identify)
+    if not head.setup().enabled:
+        raise agent_disabled()
+    if head.unanswered >= MAX_UNANSWERED:
+        raise TooMany(f"{MAX_UNANSWERED} messages are already waiting for an answer.", code="too_many_waiting")
+    logged, claim = store.store_message(head, asked)
+    return Receipt(head.id, logged.turn, access, identify, logged, claim)

@@ -1,0 +1,21 @@
+from typing import Any
+
+from django.apps import AppConfig
+
+
+class SessionsConfig(AppConfig):
+    name = "sessions_app"
+    verbose_name = "Conversations"
+
+    def ready(self) -> None:
+        from agents.extensions import Extension, register
+        from agents.people.access import access_changed
+        from sessions_app.conversations import erase_conversations
+        from sessions_app.live.hub import hub
+        from sessions_app.live.signals import Reauthorize
+
+        def reauthorize(person_id: int, **signal: Any) -> None:
+            hub.announce(Reauthorize(person_id))
+
+        access_changed.connect(reauthorize, weak=False)
+        register(Extension(erase=erase_conversations))

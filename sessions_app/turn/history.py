@@ -1,0 +1,96 @@
+"""From a conversation's log to the messages of a model request."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from agents.providers.messages import Message, ToolCall
+from governance.untrusted import defuse, mark
+from sessions_app.events import Asked, Compacted, Done, Entry, Step, ToolRun
+
+Log = list[tuple[int, Entry]]  # each entry with its turn, in the order stored
+
+_NO_RESULT = "This call was not run."
+_UNKNOWN_RESULT = "It is unknown whether this call took effect. Do not repeat it."
+
+
+class Exchange(NamedTuple):
+    """Messages that are kept or summarized together, so that a tool call never loses its result."""
+
+    position: tuple[int, int]  # as in Compacted: a turn, and a count of supplied messages after it
+    messages: list[Message]
+
+
+class History(NamedTuple):
+    summary: str
+    exchanges: list[Exchange]  # the last is the running turn
+
+    def messages(self) -> list[Message]:
+        joined = [Message("user", mark("summary of the earlier conversation", self.summary))] if self.summary else []
+        for exchange in self.exchanges:
+            for message in exchange.messages:
+                # A turn that failed leaves two user messages in a row, which some chat templates refuse.
+                if joined and message.role == joined[-1].role == "user":
+                    joined[-1] = Message("user", f"{joined[-1].text}\n\n{message.text}")
+                else:
+                    joined.append(message)
+        return joined
+
+
+def read_history(log: Log, running_turn: int) -> History:
+    """Messages that are still waiting for their own turn are left out."""
+    turns: dict[int, list[Entry]] = {}
+    summary, summarized = "", (0, 0)
+    for turn, entry in log:
+        if isinstance(entry, Compacted):
+            summary, summarized = entry.summary, (entry.through_turn, entry.supplied_messages)
+        elif turn <= running_turn:
+            turns.setdefault(turn, []).append(entry)
+    exchanges = [exchange for turn, entries in turns.items() for exchange in _exchanges(turn, entries)]
+    return History(summary, [exchange for exchange in exchanges if exchange.position > summarized])
+
+
+def _exchanges(turn: int, entries: list[Entry]) -> list[Exchange]:
+    supplied, messages = [], []
+    for index, entry in enumerate(entries):
+        if isinstance(entry, Asked):
+            supplied = [Exchange((turn - 1, count), [said]) for count, said in enumerate(entry.history, 1)]
+            messages.append(_user_message(entry))
+        elif isinstance(entry, Step):
+            runs = latest_runs(entries[index + 1 :])
+            messages.append(Message("assistant", entry.text, entry.calls, replay=entry.replay))
+            messages += [_result(call, runs.get(call.id)) for call in entry.calls]
+        elif isinstance(entry, Done):
+            if closing := entry.text[entry.closing_offset :]:
+                messages.append(Message("assistant", defuse(closing), replay=entry.replay))
+            elif messages and messages[-1].role == "tool":
+                messages.append(Message("assistant", "(I was interrupted.)"))  # some servers refuse tool, then user
+    return [*supplied, Exchange((turn, 0), messages)]
+
+
+def latest_runs(after_step: list[Entry]) -> dict[str, ToolRun]:
+    """What became of a step's calls. Models reuse call ids, so it looks no further than the next step."""
+    runs = {}
+    for entry in after_step:
+        if isinstance(entry, Step):
+            break
+        if isinstance(entry, ToolRun):
+            runs[entry.call_id] = entry
+    return runs
+
+
+def _user_message(asked: Asked) -> Message:
+    text = defuse(asked.text)
+    if asked.task_input:
+        text += "\n\n" + mark("task input", msgspec.json.encode(asked.task_input).decode())
+    return Message("user", text)
+
+
+def _result(call: ToolCall, run: ToolRun | None) -> Message:
+    if run is None:
+        text = _NO_RESULT
+    elif run.status in ("running", "unknown"):
+        text = _UNKNOWN_RESULT
+    else:
+        text = mark("tool", run.result if run.status == "succeeded" else f"Error: {run.result}")
+    return Message("tool", text, call_id=call.id)

@@ -1,0 +1,92 @@
+"""Gates and runs the calls of a step. Intent is stored before a tool runs, and its result after."""
+
+import asyncio
+import logging
+from functools import partial
+
+import msgspec
+
+from agents.notifications import notify_owner
+from agents.providers.messages import ToolCall
+from sessions_app.events import Step, ToolRun
+from sessions_app.tools.registry import Tool, ToolContext, ToolError
+from sessions_app.turn.history import latest_runs
+from sessions_app.turn.outcomes import TurnEnded
+from sessions_app.turn.state import Turn
+
+logger = logging.getLogger(__name__)
+
+TOOL_SECONDS = 300
+MAX_RESULT_CHARACTERS = 20_000
+MAX_CALLS_PER_STEP = 32
+
+
+async def run_open_calls(turn: Turn) -> None:
+    """Runs those calls of the last step that have no outcome yet."""
+    start = max((index for index, entry in enumerate(turn.entries) if isinstance(entry, Step)), default=None)
+    if start is None:
+        return
+    runs = latest_runs(turn.entries[start + 1 :])
+    for call in turn.steps[-1].calls[:MAX_CALLS_PER_STEP]:
+        earlier = runs.get(call.id)
+        if earlier is None or (earlier.status == "running" and not earlier.changes_state):
+            await _gate_and_run(turn, call)
+        elif earlier.status in ("running", "unknown"):
+            await _ask_operator(turn, call, "The process died while it ran.")
+
+
+async def _gate_and_run(turn: Turn, call: ToolCall) -> None:
+    turn.require_enabled()
+    try:
+        tool, arguments = _gate(turn, call)
+    except ToolError as refusal:
+        await turn.record(ToolRun(call.id, call.name, "failed", str(refusal)))
+        return
+    if tool.changes_state:
+        with turn.uninterrupted():
+            await _run(turn, call, tool, arguments)
+    else:
+        await _run(turn, call, tool, arguments)
+
+
+def _gate(turn: Turn, call: ToolCall) -> tuple[Tool, msgspec.Struct]:
+    tool = turn.setup.tools.get(call.name)
+    if tool is None:
+        raise ToolError(f"There is no tool named {call.name[:100]!r}.")
+    try:
+        return tool, msgspec.json.decode(call.arguments.strip() or "{}", type=tool.arguments)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ToolError(f"The arguments are not valid, so the tool did not run: {error}") from None
+
+
+async def _run(turn: Turn, call: ToolCall, tool: Tool, arguments: msgspec.Struct) -> None:
+    await turn.record(ToolRun(call.id, call.name, "running", changes_state=tool.changes_state))
+    head = turn.head
+    context = ToolContext(head.agent_id, head.id, head.end_user_id, msgspec.json.decode(head.variables))
+    try:
+        async with asyncio.timeout(TOOL_SECONDS):
+            outcome = ToolRun(call.id, call.name, "succeeded", _cut(await tool.run(arguments, context)))
+    except ToolError as error:
+        outcome = ToolRun(call.id, call.name, "failed", _cut(str(error)))
+    except Exception as error:
+        logger.exception("The tool %s broke in conversation %s", call.name, head.id)
+        cause = "It ran out of time." if isinstance(error, TimeoutError) else f"It broke with {type(error).__name__}."
+        if tool.changes_state:
+            await _ask_operator(turn, call, cause)
+        outcome = ToolRun(call.id, call.name, "failed", cause)
+    await turn.record(outcome)
+
+
+async def _ask_operator(turn: Turn, call: ToolCall, cause: str) -> None:
+    question = f"Check whether the call to {call.name} took effect: it will not be repeated. {cause}"
+    unknown = ToolRun(call.id, call.name, "unknown", cause)
+    if not any(isinstance(entry, ToolRun) and entry.status == "unknown" for entry in turn.entries):
+        await turn.record(
+            unknown, also=partial(notify_owner, turn.head.agent_id, question, conversation_id=turn.head.id)
+        )
+    raise TurnEnded("tool_outcome_unknown", question)
+
+
+def _cut(result: str) -> str:
+    extra = len(result) - MAX_RESULT_CHARACTERS
+    return f"{result[:MAX_RESULT_CHARACTERS]}\n[{extra:,} more characters were cut]" if extra > 0 else result
