@@ -19,9 +19,11 @@ from agents.patches import Json, changed_paths, merge
 from agents.people.access import Actor, agents_of
 from agents.process.loop import wait_for
 from agents.providers import chatgpt
+from agents.providers.calls import call_model
 from agents.providers.client import ListedModel, OptionValue
 from agents.providers.credentials import clean_api_key, clean_base_url
 from agents.providers.kinds import KINDS, Kind
+from agents.providers.ledger import Ledger
 from agents.providers.messages import Message, ProviderError, Request
 from agents.providers.profiles import (
     ModelChoice,
@@ -174,8 +176,6 @@ def list_models(provider: Provider, *, actor: Actor) -> list[ListedModel]:
 
 def try_model(provider: Provider, data: Any, *, actor: Actor) -> Json:
     """Makes one short real call."""
-    from agents.providers.calls import Ledger, call_model
-
     actor.require("manage_providers")
     trial = parse(data, ModelTrial)
     choice = ModelChoice(provider.name, trial.model, trial.context_length, trial.options)

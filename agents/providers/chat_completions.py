@@ -1,4 +1,4 @@
-"""The Chat Completions client. It is written by hand because an SDK's object for each token would triple a turn's cost."""
+"""The Chat Completions client. It is our own because an SDK's objects for each token cost more than the turn."""
 
 import asyncio
 import re
@@ -61,8 +61,7 @@ class ChatCompletions:
             try:
                 while not stream.done and (data := await content.readany()):
                     size += len(data)
-                    if size > http.MAX_BODY_BYTES:
-                        raise self._failures.broken(f"sent more than {http.MAX_BODY_BYTES:,} bytes", retryable=False)
+                    http.check_size(size, self._failures)
                     idle.touch()
                     stream.feed(data)
             except aiohttp.ClientError:

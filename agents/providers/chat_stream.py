@@ -102,7 +102,7 @@ class ChatStream:
 
     def feed(self, data: bytes) -> None:
         if self._is_stream is None and (data := data.removeprefix(b"\xef\xbb\xbf").lstrip()):
-            self._is_stream = data[0] not in b"{[<"
+            self._is_stream = data[0] not in b"{[<"  # servers mislabel both, so the content type cannot tell
         if not self._is_stream or b"\n" not in data:
             self._unread += data
             return
@@ -138,17 +138,18 @@ class ChatStream:
         if (self._unparsed and not self.finish_reason) or not (self.done or self.finish_reason):
             raise self._failures.unfinished()
         if self.finish_reason in _INTERRUPTED:
-            raise self._failures.broken(f"stopped the reply with the reason {self.finish_reason!r}")
+            raise self._failures.interrupted(self.finish_reason)
         if self.finish_reason == "content_filter":
             raise self._failures.filtered()
-        truncated = self.finish_reason in _TRUNCATED
         calls: list[ToolCall] = []
-        for call in [] if truncated else self._calls:
+        for call in self._calls:
             calls.append(new_call(call.id, call.name or "unnamed", call.arguments, calls))
             if call.extra_content:
                 self._state.setdefault("calls", {})[calls[-1].id] = {"extra_content": call.extra_content}
         state = self._state | {name: "".join(pieces) for name, pieces in self._reasoning.items()}
-        return Reply(Message("assistant", self._text.finish(), calls), self.tokens, truncated), state
+        return Reply(
+            Message("assistant", self._text.finish(), calls), self.tokens, self.finish_reason in _TRUNCATED
+        ), state
 
     def _event(self, data: bytes) -> None:
         if not self._unparsed:
@@ -213,11 +214,10 @@ class ChatStream:
         if not isinstance(fragment, str):
             fragment = msgspec.json.encode(fragment).decode()
         call = self._call_continued_by(index, call_id, name)
-        if call and call.name and (name or call.named_again) and fragment.lstrip().startswith("{"):
-            if is_json_object(call.arguments):
-                if call_id and fragment == call.arguments:
-                    return  # a repeat of the finished call, which must not run twice
-                call, name = None, call.name
+        if call and (name or call.named_again) and fragment.lstrip().startswith("{") and is_json_object(call.arguments):
+            if call_id and fragment == call.arguments:
+                return  # a repeat of the finished call, which must not run twice
+            call, name = None, name or call.name
         if call is None:
             if len(self._calls) == MAX_CALLS:
                 raise self._failures.broken(f"made more than {MAX_CALLS} tool calls at once", retryable=False)

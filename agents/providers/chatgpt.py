@@ -50,6 +50,10 @@ class Credentials(msgspec.Struct):
     def __repr__(self) -> str:
         return "Credentials(...)"
 
+    def headers(self) -> dict[str, str]:
+        bearer = f"Bearer {self.access_token}"
+        return {"authorization": bearer, "chatgpt-account-id": self.account_id, "originator": "pydantic-ai"}
+
 
 class _Approval(msgspec.Struct):
     authorization_code: str

@@ -28,6 +28,10 @@ _CREDENTIALS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=Bearer )[\w.~+/=-]{16,}|\bs
 _HINTS = {401: "Check its credentials.", 404: "Check the model's name and the base URL, which often ends in /v1."}
 
 
+class Unauthorized(ProviderError):
+    pass
+
+
 class Failures:
     def __init__(self, provider: str, *secrets: str) -> None:
         self._provider = provider
@@ -47,6 +51,8 @@ class Failures:
         message = f"{self._provider} {said}: {detail.rstrip('.') or 'no cause given'}. {_HINTS.get(status or 0, '')}"
         if status == 413 or (status != 429 and _OVERFLOW.search(whole)):
             return ProviderError(message.strip(), code="context_overflow")
+        if status == 401:
+            return Unauthorized(message.strip())
         passing = status in (408, 409, 425, 429) or status >= 500 if status else not _CALLERS_FAULT.search(whole)
         retryable = passing and not _OUT_OF_CREDIT.search(whole)
         return ProviderError(message.strip(), retryable=retryable, retry_after=_retry_after(headers or {}, whole))
@@ -60,6 +66,9 @@ class Failures:
 
     def unfinished(self) -> ProviderError:
         return self.broken("ended its stream before the reply was finished")
+
+    def interrupted(self, reason: str) -> ProviderError:
+        return self.broken(f"stopped the reply with the reason {reason!r}")
 
     def filtered(self) -> ProviderError:
         return self.broken("withheld the reply under its content policy", retryable=False)

@@ -26,7 +26,7 @@ _sessions: dict[asyncio.AbstractEventLoop, "ClientSession"] = {}
 
 
 def _session() -> "ClientSession":
-    import aiohttp  # a third of a second, which a process that calls no model need not spend
+    import aiohttp  # slow to import, and the console needs this module before any model is called
 
     loop = asyncio.get_running_loop()
     if loop not in _sessions:
@@ -89,6 +89,11 @@ async def exchange(
             raise failures.broken(f"sent nothing for {idle_seconds:g} seconds") from None
         permanent = isinstance(error, aiohttp.ClientSSLError | aiohttp.InvalidURL)
         raise failures.connection(error, retryable=not permanent) from None
+
+
+def check_size(size: int, failures: Failures) -> None:
+    if size > MAX_BODY_BYTES:
+        raise failures.broken(f"sent more than {MAX_BODY_BYTES:,} bytes", retryable=False)
 
 
 async def read_body(response: "ClientResponse", limit: int) -> bytes:

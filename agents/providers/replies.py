@@ -23,6 +23,10 @@ class VisibleText:
         self._shown: list[str] = []
         self._length = 0
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._length
+
     def add(self, chunk: str) -> None:
         self._length += len(chunk)
         if self._length > MAX_REPLY_CHARACTERS:

@@ -43,3 +43,6 @@ class FakeModel(FakeServer):
         if reply.usage:
             yield {"choices": [], "usage": {"prompt_tokens": reply.usage[0], "completion_tokens": reply.usage[1]}}
         yield "[DONE]"
+
+    def error_event(self, message):
+        return {"error": {"message": message, "code": 502}}
