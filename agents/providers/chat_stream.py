@@ -217,7 +217,7 @@ class ChatStream:
         if call and (name or call.named_again) and fragment.lstrip().startswith("{") and is_json_object(call.arguments):
             if call_id and fragment == call.arguments:
                 return  # a repeat of the finished call, which must not run twice
-            call, name = None, name or call.name
+            name, call = name or call.name, None
         if call is None:
             if len(self._calls) == MAX_CALLS:
                 raise self._failures.broken(f"made more than {MAX_CALLS} tool calls at once", retryable=False)

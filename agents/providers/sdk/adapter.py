@@ -60,9 +60,9 @@ class Adapter:
         refusal = (response.provider_details or {}).get("refusal")
         if refusal and self._account.kind in ("openai-responses", "chatgpt"):  # theirs are words for the user
             text.add(refusal)
-        elif failure := _unfinished(response, failures):
-            failure.tokens = _tokens(response.usage) if response.state == "complete" or text.is_empty else None
-            raise failure
+        elif unfinished := _unfinished(response, failures):
+            unfinished.tokens = _tokens(response.usage) if response.state == "complete" or text.is_empty else None
+            raise unfinished
         return self._reply(response, text.finish(), model)
 
     def _parameters(self, request: Request) -> ModelRequestParameters:
