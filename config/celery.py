@@ -1,7 +1,6 @@
-"""The Celery app and its beat schedule."""
+"""The Celery app."""
 
 import os
-from datetime import timedelta
 
 from celery import Celery
 from django.conf import settings
@@ -22,9 +21,7 @@ app.conf.update(
     worker_concurrency=4,
     # The schedule is all in code, and every job is safe to run at any time, so beat keeps no file.
     beat_scheduler="celery.beat:Scheduler",
-    beat_schedule={
-        "clear-expired-sign-ins": {"task": "config.tasks.clear_expired_sign_ins", "schedule": timedelta(hours=1)},
-    },
+    beat_schedule=settings.CELERY_BEAT_SCHEDULE,
 )
 if not settings.CLUSTER:
     # The memory broker is polled, and with prefetch limits its consumer stalls for most of a second.

@@ -87,6 +87,9 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * 2**20
 
 LEASE_SECONDS = _positive("RETINUE_LEASE_SECONDS", 30)
 DRAIN_SECONDS = _positive("RETINUE_DRAIN_SECONDS", 25)
+CELERY_BEAT_SCHEDULE = {  # in seconds
+    "clear-expired-sign-ins": {"task": "config.tasks.clear_expired_sign_ins", "schedule": 3600},
+}
 
 USE_TZ = True
 USE_I18N = False

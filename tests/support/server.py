@@ -37,7 +37,7 @@ class Deployment:
 
     def __init__(self, folder, **variables):
         self.folder = Path(folder)
-        self.servers = []
+        self.servers, self._others = [], []
         self.env = {**os.environ, "RETINUE_DATA_DIR": str(self.folder / "data"), **variables}
         self.env["DJANGO_SETTINGS_MODULE"] = "config.settings"
         self._token = None
@@ -75,7 +75,14 @@ class Deployment:
         self.servers.append(Server(self, port or free_port(), variables))
         return self.servers[-1]
 
+    def start(self, *arguments, **variables):
+        """Starts a process that is not a server."""
+        self._others.append(subprocess.Popen(self.command(*arguments), env={**self.env, **variables}, cwd=ROOT))
+
     def close(self):
+        for process in self._others:
+            process.kill()
+            process.wait()
         for server in self.servers:
             server.kill()
         if CLUSTER:
