@@ -3,6 +3,10 @@ import pytest
 from tests.support.fake_model import FakeModel
 from tests.support.server import Deployment
 
+pytest_plugins = ["tests.support.browser"]
+
+pytest_plugins = ["tests.support.modes"]
+
 
 @pytest.fixture
 def model():

@@ -1,0 +1,6 @@
+"""Django finds the console's pages here. Each module of agents/console/ registers its own."""
+
+from django.contrib import admin
+from django.contrib.auth.models import Group
+
+admin.site.unregister(Group)  # access is given by roles on agents

@@ -1,0 +1,39 @@
+"""The console's sidebar, which shows each operator only the pages that they may use."""
+
+from typing import Any
+
+from django.http import HttpRequest
+
+from agents.console.base import actor_of
+from agents.models import Role
+from agents.notifications import notifications_of
+from agents.people.access import agents_of
+
+_AGENTS = "/admin/agents/agent/"
+
+
+def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
+    if not (request.user.is_active and request.user.is_staff):
+        return []
+    actor = actor_of(request)
+    here = _AGENTS if request.path == "/admin/" else request.path
+    reads = actor.is_administrator or agents_of(actor, Role.TRANSCRIPT_READER).exists()
+    manages_providers = actor.may("manage_providers")
+    unread = notifications_of(actor).filter(read_at=None).count()
+
+    def item(title: str, icon: str, link: str, *, shown: bool = True, badge: int = 0) -> list[dict[str, Any]]:
+        entry = {"title": title, "icon": icon, "link": link, "active": here.startswith(link), "badge": badge}
+        return [entry] if shown else []
+
+    groups = {
+        "": item("Agents", "smart_toy", _AGENTS)
+        + item("Conversations", "forum", "/admin/sessions_app/conversation/", shown=reads)
+        + item("Notifications", "notifications", "/admin/agents/notification/", badge=unread),
+        "Models": item("Providers", "cloud", "/admin/agents/provider/", shown=manages_providers)
+        + item("Default models", "tune", "/admin/agents/deployment/", shown=manages_providers),
+        "Organization": item("Operators", "group", "/admin/agents/person/", shown=actor.is_administrator)
+        + item("API tokens", "key", "/admin/agents/apitoken/")
+        + item("Changes", "history", "/admin/agents/change/")
+        + item("API docs", "code", "/api/docs"),
+    }
+    return [{"title": title, "items": items} for title, items in groups.items()]
