@@ -13,3 +13,6 @@ PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 if not CLUSTER:  # noqa: F405
     # A file, as in production: the database threads open connections of their own.
     DATABASES["default"]["TEST"] = {"NAME": DATA_DIR / "test.sqlite3"}  # noqa: F405
+else:
+    # A name of its own, so that several runs can share a server.
+    DATABASES["default"]["TEST"] = {"NAME": f"test_retinue_{os.urandom(8).hex()}"}  # noqa: F405
