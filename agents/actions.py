@@ -1,5 +1,6 @@
 """Every write to an agent."""
 
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
@@ -35,16 +36,26 @@ def create_agent(data: Any, *, actor: Actor) -> Agent:
 
 @transaction.atomic
 def update_agent(
-    agent: Agent, changes: Any, *, actor: Actor, seen: Json | None = None, if_revision: int | None = None
+    agent: Agent,
+    changes: Any,
+    *,
+    actor: Actor,
+    seen: Json | None = None,
+    if_revision: int | None = None,
+    if_version: int | None = None,
+    if_updated_at: datetime | None = None,
 ) -> Agent:
     """Applies a partial document.
 
     `seen` is the document that the editor started from: the change is refused if someone else has since changed one
-    of the same fields. `if_revision` refuses it after any change at all.
+    of the same fields. `if_revision` and `if_updated_at` refuse it after any change at all, and `if_version` after a
+    change of behaviour.
     """
-    agent = _lock_for_editing(agent, actor)
-    if if_revision is not None and if_revision != agent.revision:
-        raise Conflict("The agent changed after you read it. Read it again.", code="edit_conflict")
+    agent = _lock_for_editing(agent, actor, if_revision)
+    # JavaScript keeps only a time's milliseconds.
+    changed_since = if_updated_at is not None and agent.updated_at - if_updated_at >= timedelta(milliseconds=1)
+    if changed_since or if_version not in (None, agent.version):
+        raise _stale_read()
     before = document_of(agent)
     after = clean_document(merge(before, changes))
     if seen is not None:
@@ -53,19 +64,19 @@ def update_agent(
 
 
 @transaction.atomic
-def restore_version(agent: Agent, number: int, *, actor: Actor) -> Agent:
+def restore_version(agent: Agent, number: int, *, actor: Actor, if_revision: int | None = None) -> Agent:
     """Publishes an earlier version's behaviour as the newest."""
-    agent = _lock_for_editing(agent, actor)
+    agent = _lock_for_editing(agent, actor, if_revision)
     after = document_of(agent, get_version(agent, number))
     return _apply(agent, document_of(agent), after, actor=actor, restored_from=number)
 
 
-def start_agent(agent: Agent, *, actor: Actor) -> Agent:
-    return update_agent(agent, {"enabled": True}, actor=actor)
+def start_agent(agent: Agent, *, actor: Actor, if_revision: int | None = None) -> Agent:
+    return update_agent(agent, {"enabled": True}, actor=actor, if_revision=if_revision)
 
 
-def stop_agent(agent: Agent, *, actor: Actor) -> Agent:
-    return update_agent(agent, {"enabled": False}, actor=actor)
+def stop_agent(agent: Agent, *, actor: Actor, if_revision: int | None = None) -> Agent:
+    return update_agent(agent, {"enabled": False}, actor=actor, if_revision=if_revision)
 
 
 def references_to(agent: Agent) -> list[Reference]:
@@ -75,8 +86,8 @@ def references_to(agent: Agent) -> list[Reference]:
 
 
 @transaction.atomic
-def delete_agent(agent: Agent, *, actor: Actor) -> None:
-    agent = _lock_for_editing(agent, actor)
+def delete_agent(agent: Agent, *, actor: Actor, if_revision: int | None = None) -> None:
+    agent = _lock_for_editing(agent, actor, if_revision)
     require_owner(agent, actor=actor)
     if agent.enabled:
         raise Conflict(f"Stop {agent.name} before you delete it.", code="agent_enabled")
@@ -90,13 +101,19 @@ def delete_agent(agent: Agent, *, actor: Actor) -> None:
     agent.delete()
 
 
-def _lock_for_editing(agent: Agent, actor: Actor) -> Agent:
+def _lock_for_editing(agent: Agent, actor: Actor, if_revision: int | None) -> Agent:
     Deployment.lock()
     locked = Agent.objects.filter(pk=agent.pk).select_related("owner").first()
     if locked is None:
         raise no_such_agent(agent.pk)
     require_role(locked, Role.EDITOR, actor=actor)
+    if if_revision not in (None, locked.revision):
+        raise _stale_read()
     return locked
+
+
+def _stale_read() -> Conflict:
+    return Conflict("The agent changed after you read it. Read it again.", code="edit_conflict")
 
 
 def _refuse_overwrite(agent: Agent, *, ours: list[str], theirs: list[str]) -> None:

@@ -54,14 +54,19 @@ class Behaviour(msgspec.Struct, kw_only=True):
     models: Profiles = msgspec.field(default_factory=Profiles)
 
 
-@cache
-def document_type() -> type[Identity]:
+def behaviour_fields() -> list[Any]:
+    """Every versioned field, as `msgspec.defstruct` takes them."""
     own = [
         (field.name, field.type, msgspec.field(default=field.default, default_factory=field.default_factory))  # type: ignore[call-overload]
         for field in msgspec.structs.fields(Behaviour)
     ]
     added = [(section.name, section.shape, msgspec.field(default_factory=section.default)) for section in sections()]
-    return msgspec.defstruct("Agent", [*own, *added], bases=(Identity,), kw_only=True)  # type: ignore[return-value]
+    return [*own, *added]
+
+
+@cache
+def document_type() -> type[Identity]:
+    return msgspec.defstruct("Agent", behaviour_fields(), bases=(Identity,), kw_only=True)  # type: ignore[return-value]
 
 
 def clean_document(data: Json) -> Json:

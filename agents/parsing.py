@@ -35,10 +35,11 @@ def parse_json(body: bytes | str) -> Any:
         raise Invalid(f"The body is not valid JSON: {error}.", code="invalid_json") from None
 
 
-def parse(data: Any, shape: type[T]) -> T:
+def parse(data: Any, shape: type[T], *, strict: bool = True) -> T:
+    """Without `strict`, text may stand for a number or a boolean, as it must in a query string."""
     check_storable(data)
     try:
-        return msgspec.convert(data, shape)
+        return msgspec.convert(data, shape, strict=strict)
     except msgspec.ValidationError as error:
         raise _refusal(str(error)) from None
 

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from agents.audit import record
-from agents.errors import Conflict, Invalid
+from agents.errors import Conflict, Invalid, NotFound
 from agents.models import Agent, Deployment, Person, Role, RoleGrant
 from agents.parsing import Input, parse
 from agents.patches import changed_paths, merge
@@ -39,6 +39,18 @@ def find_operator(email: str, field: str) -> Person:
     person = Person.objects.filter(email=email.strip().lower(), is_staff=True, is_active=True).first()
     if person is None:
         raise Invalid.field(field, f"No active operator has the email {email[:254]!r}.")
+    return person
+
+
+def get_operator(email: str, *, actor: Actor) -> Person:
+    """Administrators see everyone, and other operators themselves."""
+    actor.require_operator()
+    email = email.strip().lower()
+    if email != actor.email:
+        actor.require_administrator()
+    person = operators().filter(email=email).first()
+    if person is None:
+        raise NotFound(f"There is no operator {email[:254]!r}.", code="operator_not_found")
     return person
 
 
@@ -112,7 +124,7 @@ def roles_json(agent: Agent) -> list[dict[str, Any]]:
 
 
 @transaction.atomic
-def set_roles(agent: Agent, email: str, data: Any, *, actor: Actor) -> None:
+def set_roles(agent: Agent, email: str, data: Any, *, actor: Actor) -> dict[str, Any]:
     """Not open to editors, who could otherwise let themselves read transcripts."""
     require_owner(agent, actor=actor)
     roles = sorted(set(parse(data, RolesInput).roles))
@@ -124,3 +136,4 @@ def set_roles(agent: Agent, email: str, data: Any, *, actor: Actor) -> None:
     )
     record(actor, "roles.set", person.email, agent_id=agent.id, roles=roles)
     announce_access_change(person.pk)
+    return {"email": person.email, "roles": roles}

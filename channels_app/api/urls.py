@@ -1,0 +1,15 @@
+from django.urls import path
+
+from channels_app.api import conversations, streamed
+
+urlpatterns = [
+    path("api/agents/<str:agent>/conversations", conversations.AgentConversations.as_view()),
+    path("api/conversations", conversations.Conversations.as_view()),
+    path("api/conversations/<str:id>", conversations.OneConversation.as_view()),
+    path("api/conversations/<str:id>/messages", conversations.Messages.as_view()),
+    path("api/conversations/<str:id>/events", conversations.Events.as_view()),
+    path("api/conversations/<str:id>/cancel", conversations.Cancel.as_view()),
+    path("v1/models", streamed.Models.as_view()),
+    path("v1/models/<str:agent>", streamed.OneModel.as_view()),
+    path("v1/chat/completions", streamed.ChatCompletions.as_view()),
+]
