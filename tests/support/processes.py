@@ -1,13 +1,22 @@
-"""Programs that run for the length of a `with` block, and are stopped however it ends."""
+"""Starts other programs, and stops them however the caller ends."""
 
+import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from pathlib import Path
+
+
+def uv(*arguments, **options):
+    """Runs the uv that the Makefile chose, or else the one on PATH, and gives what it printed."""
+    program = os.environ.get("UV") or shutil.which("uv") or Path(__file__).parents[2] / ".tools/bin/uv"
+    return subprocess.check_output([program, *arguments], text=True, **options).strip()
 
 
 def unwind_on_signals():
@@ -16,12 +25,14 @@ def unwind_on_signals():
         signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
-def answers(url):
+def status_of(port, path):
+    """What a GET on this machine answers, or None if nothing does."""
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=5):
-            return True
+        with closing(HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
+            connection.request("GET", path)
+            return connection.getresponse().status
     except OSError:
-        return False
+        return None
 
 
 @contextmanager
