@@ -1,0 +1,25 @@
+"""The ways of setting Retinue up that the benchmark can measure. `--also NAME` adds one to a run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tests.support.api import Api
+
+
+@dataclass(frozen=True)
+class Variant:
+    agent: dict = field(default_factory=dict)  # patched onto the default agent, after `set_up`
+    set_up: Callable[[Api, str], object] = lambda api, agent_id: None  # further REST calls, once the agent exists
+    provider_kind: str = "openai-compatible"
+    through_openai_endpoint: bool = False
+    cluster: bool = False
+
+
+DEFAULT = Variant()
+VARIANTS = {
+    "cluster": Variant(cluster=True),
+    "openai-endpoint": Variant(through_openai_endpoint=True),
+    "openai-responses": Variant(provider_kind="openai-responses"),
+    "anthropic": Variant(provider_kind="anthropic"),
+    "google": Variant(provider_kind="google"),
+}
