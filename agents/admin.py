@@ -3,4 +3,6 @@
 from django.contrib import admin
 from django.contrib.auth.models import Group
 
+import agents.console.agents  # noqa: F401
+
 admin.site.unregister(Group)  # access is given by roles on agents

@@ -5,7 +5,6 @@ from typing import Any
 from django.http import HttpRequest
 
 from agents.console.base import actor_of
-from agents.models import Role
 from agents.notifications import notifications_of
 from agents.people.access import agents_of
 
@@ -17,7 +16,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         return []
     actor = actor_of(request)
     here = _AGENTS if request.path == "/admin/" else request.path
-    reads = actor.is_administrator or agents_of(actor, Role.TRANSCRIPT_READER).exists()
+    reads = actor.is_administrator or agents_of(actor).exists()  # with any role, at least their own chats
     manages_providers = actor.may("manage_providers")
     unread = notifications_of(actor).filter(read_at=None).count()
 

@@ -2,11 +2,16 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
+from agents.console.agents import agent_list
+from agents.console.base import console_view
+
 urlpatterns = [
     path("", include("config.api_urls")),
     path("", RedirectView.as_view(url="/admin/")),
     path("favicon.ico", RedirectView.as_view(url="/static/console/favicon.svg")),
+    path("admin/", console_view(agent_list)),
     path("admin/", admin.site.urls),
+    path("", include("channels_app.web.urls")),
 ]
 
 handler400 = "config.api_urls.bad_request"

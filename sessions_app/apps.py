@@ -18,4 +18,4 @@ class SessionsConfig(AppConfig):
             hub.announce(Reauthorize(person_id))
 
         access_changed.connect(reauthorize, weak=False)
-        register(Extension(erase=erase_conversations))
+        register(Extension(erase=erase_conversations, panels=("sessions_app.panels.ToolsPanel",)))
