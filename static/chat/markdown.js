@@ -3,6 +3,7 @@
 import DOMPurify from "../vendor/dompurify/purify.js";
 import { Marked } from "../vendor/marked/marked.js";
 import { copyOnClick } from "./clipboard.js";
+import { make } from "./dom.js";
 
 const SAFE_ADDRESS = /^(?:https?:\/\/|mailto:|tel:)/i;
 const ALLOWED = {
@@ -88,26 +89,20 @@ function renderBlock({ token, source }) {
   return fragment;
 }
 
-function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
-
 function frameCode(pre) {
   const code = pre.firstElementChild;
   const language = code.className.replace("language-", "");
   code.removeAttribute("class");
-  const button = make("button", { type: "button", className: "code-copy" }, "Copy");
+  const button = make("button.code-copy", { type: "button" }, "Copy");
   copyOnClick(button, () => code.textContent.replace(/\n$/, ""));
-  const frame = make("div", { className: "code-block", dir: "ltr" });
+  const frame = make("div.code-block", { dir: "ltr" });
   pre.replaceWith(frame);
   Object.assign(pre, { dir: "ltr", tabIndex: 0 }); // a keyboard can then scroll it
-  frame.append(make("div", { className: "code-head" }, make("span", {}, language), button), pre);
+  frame.append(make("div.code-head", {}, make("span", {}, language), button), pre);
 }
 
 function frameTable(table) {
-  const frame = make("div", { className: "table-scroll", dir: "auto", tabIndex: 0 });
+  const frame = make("div.table-scroll", { dir: "auto", tabIndex: 0 });
   table.removeAttribute("dir");
   table.replaceWith(frame);
   frame.append(table);

@@ -1,0 +1,62 @@
+// Past conversations. Where the chat is narrow, this is a drawer.
+
+import { icon, iconButton, make } from "./dom.js";
+
+export function createSidebar({ client, consoleUrl, linkTo, onOpen, onClose }) {
+  const list = make("div.past");
+  const more = make("button.row", { onclick: () => client.listMore() }, "Show older");
+  const close = iconButton("close", "Close conversations", onClose);
+  const start = make("button.row.start", { onclick: () => onOpen(null) }, icon("plus"), "New chat");
+  const element = make(
+    "nav.sidebar",
+    { "aria-label": "Conversations" },
+    make("div.sidebar-head", {}, start, close),
+    make("div.sidebar-body", {}, list, more),
+    consoleUrl && make("a.row", { href: consoleUrl }, icon("back"), "Back to the console"),
+  );
+  let links = new Map();
+  let shown;
+
+  function link({ id, title }) {
+    const onclick = (event) => {
+      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      onOpen(id);
+    };
+    return make("a.row", { href: linkTo(id), title, dir: "auto", onclick }, title);
+  }
+
+  function drawList() {
+    const focused = element.getRootNode().activeElement;
+    const before = links;
+    const periods = new Map();
+    links = new Map();
+    for (const conversation of shown.results) {
+      const period = periodOf(new Date(conversation.created_at));
+      links.set(conversation.id, before.get(conversation.id) ?? link(conversation));
+      if (!periods.has(period)) periods.set(period, make("ul", { "aria-label": period }));
+      periods.get(period).append(make("li", {}, links.get(conversation.id)));
+    }
+    list.replaceChildren(...[...periods].flatMap(([name, rows]) => [make("p", { "aria-hidden": true }, name), rows]));
+    if (shown.loaded && !links.size) list.append(make("p", {}, "Your conversations will appear here."));
+    more.hidden = !shown.next;
+    if (focused === more) [...links.values()][before.size]?.focus();
+    else if (list.contains(focused)) focused.focus();
+  }
+
+  function draw() {
+    if (shown !== client.past) {
+      shown = client.past;
+      drawList();
+    }
+    for (const [id, row] of links) row.ariaCurrent = id === client.conversation ? "page" : null;
+  }
+
+  return { element, draw, focus: () => close.focus() };
+}
+
+function periodOf(date) {
+  const days = Math.ceil((new Date().setHours(0, 0, 0, 0) - date) / 86_400_000);
+  if (days <= 7) return ["Today", "Yesterday"][Math.max(days, 0)] ?? "Previous 7 days";
+  return date.toLocaleDateString("en", { month: "long", year: "numeric" });
+}
