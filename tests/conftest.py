@@ -3,9 +3,7 @@ import pytest
 from tests.support.fake_model import FakeModel
 from tests.support.server import Deployment
 
-pytest_plugins = ["tests.support.browser"]
-
-pytest_plugins = ["tests.support.modes"]
+pytest_plugins = ["tests.support.browser", "tests.support.modes"]
 
 
 @pytest.fixture
