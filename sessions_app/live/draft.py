@@ -25,7 +25,7 @@ class Draft:
         return Delta(self._turn, self._attempt, 0, self._sent)
 
     def add(self, text: str) -> None:
-        self._unsent.append(text.replace("\0", "\ufffd"))  # as it will be stored
+        self._unsent.append(text)
         if self._timer is None:
             self._on_timer()
 
