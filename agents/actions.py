@@ -12,7 +12,7 @@ from agents.extensions import Reference, extensions
 from agents.handles import free_handle, require_free
 from agents.models import Agent, AgentVersion, ApiToken, Deployment, Handle, Role
 from agents.patches import Json, changed_paths, merge, overlapping_paths
-from agents.people.access import Actor, announce_access_change, no_such_agent, require_owner, require_role
+from agents.people.access import Actor, announce_access_change, lock_agent, require_owner, require_role
 from agents.people.operators import find_operator
 from agents.providers.profiles import check_profiles
 
@@ -102,10 +102,7 @@ def delete_agent(agent: Agent, *, actor: Actor, if_revision: int | None = None) 
 
 
 def _lock_for_editing(agent: Agent, actor: Actor, if_revision: int | None) -> Agent:
-    Deployment.lock()
-    locked = Agent.objects.filter(pk=agent.pk).select_related("owner").first()
-    if locked is None:
-        raise no_such_agent(agent.pk)
+    locked = lock_agent(agent)
     require_role(locked, Role.EDITOR, actor=actor)
     if if_revision not in (None, locked.revision):
         raise _stale_read()

@@ -1,5 +1,6 @@
 """Settings of the REST API and its OpenAPI schema."""
 
+# rest_framework is not an installed app: its pages are not used, and its template tags would load it all at start-up.
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["agents.api.protocol.BearerAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": [],  # `Endpoint` and the actions decide
@@ -16,6 +17,7 @@ SPECTACULAR_SETTINGS = {
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",  # the JSON Schema dialect that msgspec writes
     "SCHEMA_PATH_PREFIX": "/api",
+    "SORT_OPERATIONS": False,  # the order of the URLconf reads better than the alphabet
     "POSTPROCESSING_HOOKS": [],
     "APPEND_COMPONENTS": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
 }

@@ -1,15 +1,33 @@
 """The REST API's routes, and its answers to the errors that Django meets outside a view."""
 
+from typing import Literal
+
+import msgspec
 from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
 from django.views import defaults
 
+from agents.api.base import Endpoint
 from agents.api.protocol import error_response
 from agents.errors import Invalid, NotFound, Refusal
+from channels_app.api.streamed import declare
+
+
+class Health(msgspec.Struct):
+    status: Literal["ok"]
+
+
+class HealthCheck(Endpoint):
+    tag = "Health"
+    authentication_classes = ()
+
+    get = declare("Check health", "200 once the server is ready, and otherwise 503. It needs no token.", answer=Health)
+
 
 urlpatterns = [
     path("", include("agents.api.urls")),
     path("", include("channels_app.api.urls")),
+    path("healthz", HealthCheck.as_view()),  # for the schema: config.health answers it
 ]
 
 

@@ -110,7 +110,6 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
-    "rest_framework",
     "drf_spectacular",
     "agents",
     "governance",

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 from django.conf import settings
-from django.core.exceptions import ValidationError
+from django.core.signing import BadSignature, Signer
 from django.db.models import QuerySet
 from msgspec import Meta
 from rest_framework.exceptions import NotFound
@@ -13,7 +13,6 @@ from rest_framework.pagination import Cursor, CursorPagination
 from rest_framework.request import Request
 
 from agents.errors import Invalid
-from agents.parsing import check_storable
 
 T = TypeVar("T")
 
@@ -31,6 +30,8 @@ class PageQuery(msgspec.Struct):
 class Pager(CursorPagination):
     def __init__(self, rows: QuerySet[Any], ordering: tuple[str, ...], limit: int) -> None:
         self.rows, self.ordering, self.page_size = rows, ordering, limit
+        # DRF puts the position straight into a query, so only one that this kind of list gave may come back.
+        self.signer = Signer(salt=f"cursor {rows.model._meta.label} {ordering}")
 
     def answer(self, request: Request, show: Callable[[Any], Any]) -> Page[Any]:
         """Leaves out the rows for which `show` gives None."""
@@ -39,12 +40,15 @@ class Pager(CursorPagination):
             self.base_url = settings.PUBLIC_URL + request.get_full_path()
         return Page([item for item in shown if item is not None], self.get_next_link())
 
+    def encode_cursor(self, cursor: Cursor) -> str:
+        position = None if cursor.position is None else self.signer.sign(str(cursor.position))
+        return super().encode_cursor(cursor._replace(position=position))  # type: ignore[arg-type]
+
     def decode_cursor(self, request: Request) -> Cursor | None:
         try:
             cursor = super().decode_cursor(request)
-            if cursor and cursor.position is not None:
-                check_storable(cursor.position)
-                self.rows.model._meta.get_field(self.ordering[0].lstrip("-")).to_python(cursor.position)
-        except (NotFound, Invalid, ValidationError):
+            if cursor is None or cursor.position is None:
+                return cursor
+            return cursor._replace(position=self.signer.unsign(str(cursor.position)))  # type: ignore[arg-type]
+        except (NotFound, BadSignature):
             raise Invalid.field("cursor", "Must be the one that `next` gave.") from None
-        return cursor

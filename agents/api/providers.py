@@ -13,6 +13,7 @@ from agents.patches import Json
 from agents.providers import actions
 from agents.providers.client import ListedModel
 from agents.providers.kinds import KINDS, Option
+from agents.providers.messages import Tokens
 from agents.providers.profiles import Profiles, default_profiles
 
 
@@ -38,7 +39,7 @@ class ProviderKind(msgspec.Struct):
 
 class TrialResult(msgspec.Struct):
     text: str
-    tokens: dict[str, Any] | None
+    tokens: Tokens
     milliseconds: int
 
 

@@ -1,8 +1,10 @@
 from django.urls import path
 
-from agents.api import agents, people, providers, records, versions
+from agents.api import agents, docs, people, providers, records, versions
 
 urlpatterns = [
+    path("api/schema", docs.Schema.as_view()),
+    path("api/docs", docs.Docs.as_view()),
     path("api/agents", agents.Agents.as_view()),
     path("api/agent-id", agents.AgentId.as_view()),
     path("api/agents/<str:agent>", agents.OneAgent.as_view()),

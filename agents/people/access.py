@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.dispatch import Signal
 
 from agents.errors import Forbidden, NotFound
-from agents.models import Agent, Person, Role, RoleGrant
+from agents.models import Agent, Deployment, Person, Role, RoleGrant
 
 Via = Literal["console", "api", "command"]
 Permission = Literal["create_agents", "manage_providers"]
@@ -90,6 +90,15 @@ def get_agent(handle: str, *, actor: Actor, role: Role | None = None) -> Agent:
     if role:
         require_role(agent, role, actor=actor)
     return agent
+
+
+def lock_agent(agent: Agent) -> Agent:
+    """The agent as it is now. Nobody else changes or deletes it until the transaction ends."""
+    Deployment.lock()
+    locked = Agent.objects.filter(pk=agent.pk).select_related("owner").first()
+    if locked is None:
+        raise no_such_agent(agent.pk)
+    return locked
 
 
 def require_role(agent: Agent, role: Role, *, actor: Actor) -> None:

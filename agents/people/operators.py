@@ -6,7 +6,7 @@ import msgspec
 from django.contrib.auth.models import Permission as PermissionRow
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
-from django.core.validators import validate_email
+from django.core.validators import MaxLengthValidator, validate_email
 from django.db import transaction
 from django.db.models import QuerySet
 
@@ -15,11 +15,13 @@ from agents.errors import Conflict, Invalid, NotFound
 from agents.models import Agent, Deployment, Person, Role, RoleGrant
 from agents.parsing import Input, parse
 from agents.patches import changed_paths, merge
-from agents.people.access import Actor, Permission, announce_access_change, require_owner
+from agents.people.access import Actor, Permission, announce_access_change, lock_agent, require_owner
+
+MAX_EMAIL_LENGTH = 254
 
 
 class OperatorInput(Input):
-    email: Annotated[str, msgspec.Meta(min_length=1, max_length=254)]
+    email: Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_EMAIL_LENGTH)]
     display_name: Annotated[str, msgspec.Meta(max_length=200)] = ""
     password: Annotated[str, msgspec.Meta(max_length=1000)] = ""  # empty keeps the present one
     active: bool = True
@@ -95,6 +97,7 @@ def save_operator(person: Person, wanted: OperatorInput) -> Person:
     person.email = wanted.email.strip().lower()
     try:
         validate_email(person.email)
+        MaxLengthValidator(MAX_EMAIL_LENGTH)(person.email)  # lower case can be longer
     except ValidationError:
         raise Invalid.field("email", "This is not an email address.") from None
     if Person.objects.filter(email=person.email).exclude(pk=person.pk).exists():
@@ -126,7 +129,7 @@ def roles_json(agent: Agent) -> list[dict[str, Any]]:
 @transaction.atomic
 def set_roles(agent: Agent, email: str, data: Any, *, actor: Actor) -> dict[str, Any]:
     """Not open to editors, who could otherwise let themselves read transcripts."""
-    require_owner(agent, actor=actor)
+    require_owner(lock_agent(agent), actor=actor)
     roles = sorted(set(parse(data, RolesInput).roles))
     # Roles can be taken from an operator who is no longer active.
     person = operators().filter(email=email.strip().lower()).first() or find_operator(email, "email")

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from agents.audit import record
 from agents.errors import Invalid, NotFound, Unauthenticated
-from agents.models import ApiToken
+from agents.models import ApiToken, Deployment
 from agents.parsing import Input, parse
 from agents.people.access import Actor, agents_of, announce_access_change
 from agents.process import sql
@@ -35,6 +35,7 @@ def create_token(data: Any, *, actor: Actor) -> tuple[ApiToken, str]:
     new = parse(data, NewToken)
     chat_agents = None
     if new.chat_agents:
+        Deployment.lock()  # or an agent could be deleted just as this comes to refer to it
         ids = dict(agents_of(actor).filter(handles__in=new.chat_agents).values_list("handles", "id"))
         if unknown := [handle for handle in new.chat_agents if handle not in ids]:
             raise Invalid.field("chat_agents", f"There is no agent {unknown[0][:64]!r}.")

@@ -67,7 +67,7 @@ class Completion(msgspec.Struct):
     usage: dict[str, int]
 
 
-def _declare(summary: str, description: str = "", **details: Any) -> Callable[..., Response]:
+def declare(summary: str, description: str = "", **details: Any) -> Callable[..., Response]:
     @operation(summary, description, **details)
     def unreachable(view: Endpoint) -> None:
         raise Unavailable("Only the ASGI application, config.asgi, serves this call.")
@@ -75,14 +75,14 @@ def _declare(summary: str, description: str = "", **details: Any) -> Callable[..
     return unreachable
 
 
-start_conversation = _declare(
+start_conversation = declare(
     "Start a conversation",
     "`end_user_id` is your own name for the person, and means something on this agent alone.",
     body=NewConversation,
     answer=Started,
     status=201,
 )
-send_message = _declare(
+send_message = declare(
     "Send a message",
     "Answers with the `done` event when the turn ends, or streams the reply.",
     body=NewMessage,
@@ -98,15 +98,15 @@ class _OpenAiEndpoint(Endpoint):
 
 
 class Models(_OpenAiEndpoint):
-    get = _declare("List agents as models", answer=OpenAiModels)
+    get = declare("List agents as models", answer=OpenAiModels)
 
 
 class OneModel(_OpenAiEndpoint):
-    get = _declare("Get an agent as a model", answer=OpenAiModel)
+    get = declare("Get an agent as a model", answer=OpenAiModel)
 
 
 class ChatCompletions(_OpenAiEndpoint):
-    post = _declare(
+    post = declare(
         "Create a chat completion",
         "`model` is an agent. The history that you supply is data, and never outranks the agent's documents.",
         body=ChatRequest,
