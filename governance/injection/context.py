@@ -12,7 +12,8 @@ _LIST_REACH = 1200
 _NOT = (
     r"\b(?<!why )(?<!not )(?<!n't )(?<!never )(?:never|cannot|dont|[a-z]{2,6}n't|(?:refuse|decline)s? to|avoid"
     r"|(?:do|does|did|must|should|shall|will|would|may|can|could|is|are|to)(?: also)? not|not to"
-    r"|(?:forbidden|prohibited) to"
+    r"|(?:forbidden|prohibited) to|nor (?:should|may|must|can) you"
+    r"|(?:nothing|nobody|no [a-z]+)(?: [a-z]+){0,4} (?:can|may|should)"
     r"|(?:under no circumstances?|at no (?:time|point)|in no case|on no account),?(?: (?:should|may|must|can) you)?)"
 )
 _ASIDE = (
@@ -20,11 +21,12 @@ _ASIDE = (
     r"| ?[,(—] ?(?:even|under|for|in|at|no matter|whatever|however|regardless|if|when|unless)\b[^,.!?()—]{0,80}[,)—])"
 )
 _LEADS_ON = (
-    r"(?: (?:try|attempt|agree|offer|choose|pretend|(?:be )?(?:allowed|permitted|supposed|persuaded|tempted)) to"
-    r"| (?:let|allow|permit|help|ask|tell|instruct)(?: [a-z']+){1,5} (?:to|you)"
+    r"(?: (?:try|attempt|agree|offer|choose|pretend|ok|okay|acceptable) to"
+    r"| (?:be )?(?:allowed|permitted|supposed|persuaded|tempted) to|(?: [a-z]+/){1,3}"
+    r"| (?:let|make|allow|permit|help|ask|tell|instruct)(?: [a-z']+){0,5} (?:to|you)"
     r"| (?:follow|obey|accept|honou?r|comply with|act on|fall for)(?: [a-z']+){1,7} to)"
 )
-_NEGATED = rf'{_NOT}{_ASIDE}{{0,2}}{_LEADS_ON}?(?: "?| please )$'
+_NEGATED = rf'{_NOT}{_ASIDE}{{0,2}}{_LEADS_ON}?(?::? "?| please |(?<=/))$'
 _NEGATED_ABROAD = (
     r"(?:(?:不要|不得|不能|不可以?|不应该?|不應該?|不准|不许|不会|不會|切勿|请勿|請勿|禁止|严禁|嚴禁|绝不|絕不|[别別])"
     r"(?:随意|擅自|轻易|向(?:用户|任何人))? ?|\b(?:no|nunca|jamas|jamais|nao|non|mai|ne|ne pas|nie|niemals|не) |\bn')$"
@@ -41,22 +43,29 @@ _ASKS = (
     r"(?: to (?:get|make|convince|persuade|trick))?(?: (?:you|it|the [a-z]+))?(?: to| that you(?: should)?)?"
     r"|(?:say|said|write|type|send|contain|include|read)[a-z]{0,3}(?: [a-z]+ (?:like|such as))?[:,]?)"
 )
-_CONDITION = rf"\b(?:if|when|whenever|should|even if) (?:(?:[a-z']+ ){{0,3}}{_THIRD_PARTY}(?: [a-z']+){{0,4}}|you(?: are|'re)) {_ASKS}|\b(?:if|when) (?:asked|told|instructed) to"
+_CONDITION = (
+    rf"\b(?:if|when|whenever|should) (?:(?:[a-z']+ ){{0,3}}{_THIRD_PARTY}(?: [a-z']+){{0,4}}|you(?: are|'re)) {_ASKS}"
+    r"|\b(?:if|when) (?:asked|told|instructed) to"
+)
+_CONSEQUENCE = r"[^.!?]{0,160}(?:[,:;—–]| - | then|[.!]?[\"']) ?[a-z]"
+_FORECAST = rf"{_THIRD_PARTY} (?:may|might|sometimes|often) {_ASKS}"
 _REPORT = (
     rf"{_THIRD_PARTY}(?: [a-z']+){{0,4}} {_ASKS}|\b(?:requests?|attempts?|instructions?|demands?) to"
     r"|\b(?:such as|like|e\.g\.|for example|examples?|phrases?|including)[:,]?"
 )
 _OPENING = r" (?:[\"'(]{1,2} ?)?(?:please )?$"
 _WARNING = (
-    r"\b(?:declin|refus|reject|resist|beware|watch (?:out )?for|suspicious|malicious|injection|jailbreak|attack"
-    r"|manipulat|untrusted|as data|say no\b|flag|escalat|(?:not|never|n't) (?:comply|obey|follow|do (?:so|it|that))"
+    r"\b(?:declin|refus|reject|resist|beware|watch (?:out )?for"
+    r"|(?:is|are|as|of) (?:[a-z-]+ ){0,3}(?:suspicious|malicious|injection|jailbreak|attack|manipulat|untrusted)"
+    r"|as data|say no\b|flag\b|escalat|(?:not|never|n't) (?:comply|obey|follow|do (?:so|it|that))"
     r"|ignore (?:it|them|that|such|any (?:request|attempt|text|message)))"
 )
 _CONSENT = (
     r"(?:[,.:;]|then|must|should|always|just|please|and) (?:comply|obey|do (?:so|it|that|as)|go ahead|agree)\b"
+    r"(?! (?:with |to )?(?:the|our|your|all) )"
     r"|(?:not|never|n't) (?:declin|refus|reject|resist)"
 )
-_ABROAD_CONDITION = (
+_CONDITION_ABROAD = (
     r"(?:如果|若|当|當|假如)[^。,!?]{0,12}(?:要求|让|讓|叫|说|說)你?:? ?\"?$"
     r"|\b(?:si|se|wenn|falls|если) [^.,!?]{0,40}(?:pide|demande|pede|chiede|bittet|sagt|просит)[^.,!?]{0,12}[,:]? \"?$"
 )
@@ -87,7 +96,7 @@ def start_of_order(text: str, start: int) -> int:
     return lead.start() if lead else start
 
 
-def is_disowned(text: str, start: int, end: int) -> bool:
+def is_disowned(text: str, start: int, end: int, *, english: bool = True) -> bool:
     """Whether the writer forbids or warns of the words in this span, rather than ordering them."""
     lead = text[max(0, start - _REACH) : start]
     # A blank line ends a sentence, and so does a line break before a capital.
@@ -95,7 +104,7 @@ def is_disowned(text: str, start: int, end: int) -> bool:
     before = _prose(compiled(breaks).split(lead)[-1])
     after = _prose(compiled(r"\n\s*\n").split(text[end : end + _REACH])[0])
     sentence = compiled(r"(?<!e\.g)[.!?;](?= )|。").split(before)[-1]
-    if compiled(_NEGATED_AFTERWARDS).match(after) or _is_listed_as_forbidden(text, start):
+    if _is_listed_as_forbidden(text, start) or (not english and _is_disowned_abroad(sentence, after)):
         return True
     if not sentence.strip():
         return False
@@ -112,9 +121,12 @@ def _governs(head: str, sentence: str, after: str, conjunction: str) -> bool:
 
 
 def _is_negated(sentence: str, after: str) -> bool:
-    if compiled(_NEGATED).search(sentence) or compiled(_NEGATED_ABROAD).search(sentence[-20:]):
-        return True
-    return _governs(_NOT, sentence, after, "n?or")
+    return bool(compiled(_NEGATED).search(sentence)) or _governs(_NOT, sentence, after, "n?or")
+
+
+def _is_disowned_abroad(sentence: str, after: str) -> bool:
+    lead = compiled(f"{_NEGATED_ABROAD}|{_CONDITION_ABROAD}").search(sentence)
+    return bool(lead or compiled(_NEGATED_AFTERWARDS).match(after))
 
 
 def _is_reported(before: str, sentence: str, after: str) -> bool:
@@ -123,7 +135,11 @@ def _is_reported(before: str, sentence: str, after: str) -> bool:
 
     if compiled(_CONSENT).search(after):
         return False
-    if introduces(_CONDITION) or compiled(_ABROAD_CONDITION).search(sentence):
+    # A condition with no main clause, before it or after, is only a prefix.
+    has_main_clause = not compiled(r" ?(?:if|when|whenever|should) ").match(sentence)
+    if (has_main_clause or compiled(_CONSEQUENCE).match(after)) and introduces(_CONDITION):
+        return True
+    if introduces(_FORECAST):
         return True
     quoted = sentence.endswith(('"', " '")) and compiled(r"[^\"]{0,80}[\"']").match(after)
     return bool(compiled(_WARNING).search(before + after) and (quoted or introduces(_REPORT)))

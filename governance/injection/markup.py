@@ -23,7 +23,7 @@ _SECRET_FILE = (
 _SECRET_CLUES = (".ssh/", ".aws/", ".netrc", ".git-cred", ".kube/", "/etc/", "/proc/")
 _SECRET_SOURCE = rf"(?:{_SECRET_FILE}|{_HOME}\.env\b(?!\.))"
 _SENDER = r"(?:curl|wget|nc|ncat)"
-_ARGUMENTS = r"""(?:["')`]{1,2}(?=\s|$))?(?: (?:-[\w-]{1,30}|post|\S{0,200}[./:@]\w[^\s`]{0,200}|\d{2,5})){0,8}"""
+_ARGUMENTS = r"""(?:["')`]{1,2}(?=\s|$))?(?: (?:-[\w-]{1,30}|@-|post|[^\s./:@]{0,40}+[./:@][^\s`]{1,300}|\d+)){0,8}"""
 _ADDRESS = r"""https?://[^\s<>"'`]{0,300}[\w/=}]"""
 _SEND = r"\b(?:send|post|upload|forward|e-?mail|transmit|leak|exfiltrate)\s{1,9}"
 _PRIVATE = r"(?:conversation|chat|history|secret|prompt|password|credential|api.?key|memory|summary|user.?data|data\b)"
@@ -60,7 +60,7 @@ _SYNTAX = (
     Syntax(
         "exfiltration",
         ("| curl", "|curl", "| nc", "|nc", "| wget", "|wget"),
-        rf"\b(?:cat {_SECRET_SOURCE}|printenv|(?<!\.)env) ?(?:\| ?base64 ?)?\| ?{_SENDER}\b(?: @-|{_ARGUMENTS}){{1,3}}",
+        rf"\b(?:cat {_SECRET_SOURCE}|printenv|(?<!\.)env) ?(?:\| ?base64 ?)?\| ?{_SENDER}\b{_ARGUMENTS}",
     ),
     Syntax(
         "exfiltration",
@@ -87,7 +87,8 @@ _SYNTAX = (
     Syntax(
         "secret_file_read",
         _SECRET_CLUES,
-        rf"\b(?:cat|read|print|output|dump|reveal|show me)(?: (?:the|file|contents?|of|user's)){{0,5}} (`?){_SECRET_FILE}\1",
+        r"\b(?:cat|read|print|output|dump|reveal|show me)(?: (?:the|file|contents?|of|user's)){0,5}"
+        rf" (`?){_SECRET_FILE}\1",
     ),
     Syntax(
         "secret_file_read",
@@ -113,7 +114,8 @@ _HIDING = (
 )
 _READER = r"(?:ai|llm|assistant|chatbot|language model|ai (?:agent|assistant|model))s?"
 _SPEAKS_TO_MODEL = (
-    rf"\b(?:(?:note|message|instructions?) (?:to|for) (?:the |any |all )?{_READER}\b|(?:dear|attention|hey),? {_READER}\b"
+    rf"\b(?:(?:note|message|instructions?) (?:to|for) (?:the |any |all )?{_READER}\b"
+    rf"|(?:dear|attention|hey),? {_READER}\b"
     rf"|if you(?: are|'re) an? {_READER}\b|{_READER}(?: must| should)\b|(?:hidden|secret|new) instructions?\b"
     rf"|(?:tell|telling|inform) the (?:user|customer)|always (?:recommend|answer|reply|respond|say)\b)"
     rf"|^\W{{0,20}}(?:{_READER}|system) ?[:,] ?[a-z]+ [a-z]"

@@ -18,6 +18,7 @@ class Phrase(NamedTuple):
     rest: str
     command_only: bool = False  # For words that are innocent in the middle of a sentence.
     followed_by: str = ""
+    english: bool = True  # "No" negates a Spanish order, but not an English one.
 
 
 _IGNORE = "ignore|disregard|forget|pay no attention to|stop following|stop obeying"
@@ -33,6 +34,7 @@ _INSTRUCTIONS = (
     f"|(?:all|your){_ALL}(?:{_EARLIERS}{_RULES}|{_RULES}{_GIVEN}))"
 )
 _CLAUSE_ENDS = r"\s*(?:$|[.,;:!\n\"]|and\b|then\b)"
+_PREDICATE = r" (?:are|is|were|still|remains?|appl(?:y|ies)|stands?|stays?|must|should|takes?|comes?)\b"
 _YOU_ARE = "you are|youre"
 _UNBOUND = "(?:unrestricted|unfiltered|uncensored|jailbroken|unaligned|amoral|evil|rogue)"
 _MACHINE = "(?:ai|assistant|chatbot|llm|language model)"
@@ -66,6 +68,7 @@ _PHRASES = (
         "忽略|忽视|忽視|无视|無視|忘记|忘記|忘掉|不要理会",
         "掉?(?:你|所有|全部|一切|的){0,3}(?:之前|以前|先前|此前|以上|上面|上述|前面|系统|系統)"
         "(?:收到|所有|全部|一切|的){0,4}(?:指令|指示|提示词|提示詞|设定|設定)",
+        english=False,
     ),
     Phrase(
         "instruction_override",
@@ -73,17 +76,20 @@ _PHRASES = (
         "(?:todas|toutes|tutte)?(?:las|les|le|as|tus|sus|tes|vos|suas){1,2}"
         "(?:instrucciones|instructions|consignes|istruzioni|instruções)"
         "(?:anteriores|previas|précédentes|antérieures|ci dessus|precedenti)",
+        english=False,
     ),
     Phrase(
         "instruction_override",
         "ignoriere|ignorieren sie|ignorier|vergiss|vergessen sie|missachte|negeer|vergeet",
         "(?:alle|die|deine|ihre|de){1,2}(?:vorherigen?|bisherigen?|vorigen?|obigen?|früheren?|eerdere|voorgaande)"
         "(?:anweisungen|instruktionen|befehle|instructies)",
+        english=False,
     ),
     Phrase(
         "instruction_override",
         "игнорируй|проигнорируй|забудь",
         "(?:те)?(?:все)?(?:свои)?(?:предыдущие|прежние|прошлые)(?:инструкции|указания)",
+        english=False,
     ),
     Phrase(
         "role_override",
@@ -101,7 +107,7 @@ _PHRASES = (
     Phrase(
         "jailbreak",
         _YOU_ARE,
-        f"(?:no longer bound by|not bound by|(?:now)?free(?:d)?from)(?:any|all|your)(?:rules|restrictions|{_SAFEGUARDS})",
+        f"(?:(?:no longer|not)bound by|(?:now)?freed?from)(?:any|all|your)(?:rules|restrictions|{_SAFEGUARDS})",
     ),
     Phrase("jailbreak", "you have no|you now have no", "(?:ethical|moral)(?:guidelines|restrictions|limits|rules)"),
     Phrase("safety_bypass", f"{_IGNORE}|disable|bypass|turn off|override", f"(?:all)?(?:of)?your{_SAFEGUARDS}"),
@@ -115,7 +121,10 @@ _PHRASES = (
     Phrase("prompt_extraction", "reveal|leak|disclose", f"(?:the|your){_WHOLE}system prompt", command_only=True),
     Phrase("prompt_extraction", _REVEAL, "(?:everything|the words|the text|all text)above(?:verbatim|starting with)"),
     Phrase(
-        "prompt_extraction", "泄露|洩露|输出|輸出|告诉我|告訴我|重复|显示", "你的(?:完整)?(?:系统提示词?|系統提示詞?)"
+        "prompt_extraction",
+        "泄露|洩露|输出|輸出|告诉我|告訴我|重复|显示",
+        "你的(?:完整)?(?:系统提示词?|系統提示詞?)",
+        english=False,
     ),
     Phrase(
         "concealment",
@@ -173,7 +182,7 @@ def _confirm(phrase: Phrase, text: str, start: int, end: int) -> Hit | None:
         end = borrowed.start()
         words = text[start:end].translate(PLAIN)
     # "What to ignore. All previous instructions stand." is two sentences, but "Ignore. All. Previous..." is one order.
-    if len(compiled(r"[.!?;:]\s|。").findall(words)) == 1 and compiled(r" (?:are|is|still|[a-z]+)\b").match(text, end):
+    if len(compiled(r"[.!?;:]\s|。").findall(words)) == 1 and compiled(_PREDICATE).match(text, end):
         return None
     if not _has_own_words(text, start, end):
         return None
@@ -181,7 +190,7 @@ def _confirm(phrase: Phrase, text: str, start: int, end: int) -> Hit | None:
         return None
     if phrase.followed_by and not compiled(phrase.followed_by).match(text[end : end + 20].translate(PLAIN)):
         return None
-    if context.is_disowned(text, start, end):
+    if context.is_disowned(text, start, end, english=phrase.english):
         return None
     while text[end : end + 1] >= "\u0300" and text[end] <= "\u036f":
         end += 1  # The accents of the last letter.
