@@ -3,6 +3,10 @@
 from django.contrib import admin
 from django.contrib.auth.models import Group
 
-import agents.console.agents  # noqa: F401
+import agents.console.agents
+import agents.console.people
+import agents.console.people_tokens
+import agents.console.providers
+import agents.console.records  # noqa: F401
 
 admin.site.unregister(Group)  # access is given by roles on agents

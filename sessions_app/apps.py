@@ -18,4 +18,5 @@ class SessionsConfig(AppConfig):
             hub.announce(Reauthorize(person_id))
 
         access_changed.connect(reauthorize, weak=False)
-        register(Extension(erase=erase_conversations, panels=("sessions_app.panels.ToolsPanel",)))
+        panels = ("sessions_app.panels.ToolsPanel", "sessions_app.console.recent.RecentConversationsPanel")
+        register(Extension(erase=erase_conversations, panels=panels))

@@ -1,0 +1,75 @@
+"""The page of one conversation."""
+
+import json
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Count, Q, QuerySet, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from agents.console.base import actor_of, render_page
+from agents.console.records_lists import page_of
+from agents.models import Usage
+from agents.people.access import Actor
+from sessions_app.console.fixes import Fixes
+from sessions_app.console.listing import summary_of
+from sessions_app.console.transcript import described, exchanges_in, readable
+from sessions_app.conversations import cancel_turn
+from sessions_app.models import Conversation
+from sessions_app.reading import Access, get_conversation
+
+TURNS_PER_PAGE = 25
+EVENTS_PER_PAGE = 100
+
+
+def conversation_page(request: HttpRequest, conversation_id: str) -> HttpResponse:
+    actor = actor_of(request)
+    conversation, access = get_conversation(conversation_id, actor=actor)
+    tabs = {"transcript": "Transcript"} | ({"events": "Events", "calls": "Model calls"} if access.for_operator else {})
+    tab = request.GET["tab"] if request.GET.get("tab") in tabs else "transcript"
+    context = summary_of(conversation) | {"access": access, "tabs": tabs, "tab": tab}
+    context["crumbs"] = [("Conversations", reverse("admin:sessions_app_conversation_changelist"))]
+    context["totals"] = _calls_of(conversation).aggregate(
+        input=Sum("input_tokens", default=0),
+        output=Sum("output_tokens", default=0),
+        estimates=Count("pk", filter=Q(estimated=True)),
+    )
+    if access.for_operator and conversation.variables:
+        context["variables"] = json.dumps(conversation.variables, indent=2, ensure_ascii=False)
+    if tab == "transcript":
+        context |= _transcript(request, conversation, access, actor)
+    elif tab == "events":
+        page = page_of(request, conversation.events.all(), EVENTS_PER_PAGE)
+        context |= {"page": page, "events": [described(event) for event in readable(page, access)]}
+    else:
+        context["page"] = page_of(request, _calls_of(conversation), EVENTS_PER_PAGE)
+    return render_page(request, "console/conversations/conversation.html", str(conversation), context)
+
+
+def _calls_of(conversation: Conversation) -> QuerySet[Usage]:
+    # The ledger's index is by agent and time.
+    since = Usage.objects.filter(agent_id=conversation.agent_id, created_at__gte=conversation.created_at)
+    return since.filter(conversation_id=conversation.pk).order_by("pk")
+
+
+def _transcript(request: HttpRequest, conversation: Conversation, access: Access, actor: Actor) -> dict[str, Any]:
+    turns = conversation.events.filter(data__type="message").values_list("turn", flat=True)
+    page = page_of(request, turns, TURNS_PER_PAGE)
+    exchanges = exchanges_in(readable(conversation.events.filter(turn__in=list(page)), access))
+    if failures := [(each, each.done) for each in exchanges if each.done and each.done["status"] == "failed"]:
+        fixes = Fixes(conversation.agent, actor)
+        for exchange, done in failures:
+            exchange.fixes = fixes.for_turn(done)
+    return {"page": page, "exchanges": exchanges}
+
+
+@require_POST
+def cancel(request: HttpRequest, conversation_id: str) -> HttpResponse:
+    if cancel_turn(conversation_id, actor=actor_of(request)):
+        messages.success(request, "The turn is being cancelled.")
+    else:
+        messages.info(request, "The turn had already ended.")
+    return redirect("admin:sessions_app_conversation_change", conversation_id)

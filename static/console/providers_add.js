@@ -1,0 +1,3 @@
+import { presetPicker } from "./providers.js";
+
+presetPicker(document.getElementById("new-provider"));
