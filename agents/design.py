@@ -161,8 +161,8 @@ class _Block:
     def read(self) -> None:
         import yaml
 
-        for number, line in enumerate(self._lines, self._first_line):
-            if re.match(r" *[^\S ]\s*[^\s#]", line):
+        for number, text in enumerate(self._lines, self._first_line):
+            if re.match(r" *[^\S ]\s*[^\s#]", text):
                 raise _refusal(number, "it is indented with a tab or a special space. Use ordinary spaces.")
         source = "\n".join(line.rstrip() for line in self._lines)
         self._events = yaml.parse(source, yaml.BaseLoader)

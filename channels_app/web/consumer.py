@@ -15,6 +15,7 @@ from agents.errors import Refusal, Unauthenticated, Unavailable
 from agents.parsing import parse, parse_json
 from agents.people.access import get_agent
 from agents.process import database
+from channels_app.streaming.exchange import Send
 from channels_app.web import frames
 from channels_app.web.own_conversations import AlreadyStarted, OwnConversations
 from channels_app.web.sign_in import SignIn, is_own_page
@@ -36,6 +37,7 @@ async def refuse_socket(scope: Any, receive: Any, send: Any) -> None:
 
 
 class ChatConsumer(AsyncConsumer):
+    _send: Send
     _own: OwnConversations
     _feed: Feed | None = None
     _relay: asyncio.Task[None] | None = None
@@ -50,7 +52,7 @@ class ChatConsumer(AsyncConsumer):
             return
         sign_in = SignIn(parse_cookie(headers.get(b"cookie", "")).get(settings.SESSION_COOKIE_NAME, ""))
         del headers  # this call lives as long as the socket
-        self.base_send = send
+        self._send = send
         await receive()
         await send({"type": "websocket.accept"})  # a browser cannot read why a handshake was refused
         try:
@@ -150,12 +152,12 @@ class ChatConsumer(AsyncConsumer):
         await self._emit({"type": "error", "ref": ref, "status": failure.status, **failure.as_json()})
         if (close or isinstance(failure, Unauthenticated)) and not self._closed:
             self._closed = True
-            await self.base_send({"type": "websocket.close", "code": CLOSED_BY_REFUSAL + failure.status})
+            await self._send({"type": "websocket.close", "code": CLOSED_BY_REFUSAL + failure.status})
 
     async def _emit(self, frame: Frame) -> None:
         if self._closed:
             return
         try:
-            await self.base_send({"type": "websocket.send", "text": _encode(frame).decode()})
+            await self._send({"type": "websocket.send", "text": _encode(frame).decode()})
         except (OSError, Disconnected):  # the client has left, and the news of that is on its way
             self._closed = True

@@ -67,7 +67,7 @@ class OwnConversations:
         agent = get_agent(self.agent_id, actor=actor)
         own = conversations_of(actor).filter(agent=agent, started_by_id=actor.person_id, channel=WEB)
         if before:
-            last = own.filter(pk=before).values("created_at")
+            last = own.filter(pk=before).values("created_at")[:1]
             own = own.filter(created_at__lte=last).exclude(created_at=last, pk__gte=before)
         rows = list(own.order_by("-created_at", "-pk").values("id", "title", "created_at")[: PAGE_SIZE + 1])
         return {"results": rows[:PAGE_SIZE], "next": rows[PAGE_SIZE - 1]["id"] if len(rows) > PAGE_SIZE else None}

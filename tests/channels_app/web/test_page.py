@@ -1,0 +1,38 @@
+import gzip
+
+import requests
+
+from tests.support.api import unique
+from tests.support.server import ROOT
+
+
+def test_the_page_answers_to_id_slug_and_former_slug(server, operator, agent, api):
+    slugs = [unique("old"), unique("new")]
+    for slug in slugs:
+        api.patch(f"/api/agents/{agent}", {"slug": slug})
+    for handle in (agent, *slugs):
+        assert f"/ws/chat/{agent}" in operator.http.get(f"{server.url}/chat/{handle}").text
+
+
+def test_others_are_sent_to_sign_in_or_find_nothing(server, operator, api, model):
+    foreign = api.agent(model)
+    for handle in (foreign, "missing", "%00"):
+        assert "/admin/login/?next=" in requests.get(f"{server.url}/chat/{handle}", timeout=30).url
+        assert operator.http.get(f"{server.url}/chat/{handle}").status_code == 404
+
+
+def test_the_policy_allows_no_inline_code_and_only_the_avatars_origin(server, operator, model):
+    agent = operator.agent(model, avatar_url="https://bücher.example:8443/a.png;script-src")
+    policy = operator.http.get(f"{server.url}/chat/{agent}").headers["Content-Security-Policy"]
+    assert "unsafe" not in policy
+    assert "; script-src 'self';" in policy
+    assert "; img-src data: https://xn--bcher-kva.example:8443;" in policy
+
+
+def test_the_whole_client_is_small():
+    files = [
+        *ROOT.glob("static/chat/*"),
+        *ROOT.glob("static/vendor/marked/*.js"),
+        *ROOT.glob("static/vendor/dompurify/*.js"),
+    ]
+    assert 0 < sum(len(gzip.compress(file.read_bytes())) for file in files) < 50_000
