@@ -7,7 +7,7 @@ import msgspec
 from django import forms
 from django.contrib import admin, messages
 from django.core.paginator import Paginator
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, reverse
@@ -99,6 +99,9 @@ def suggested_id(request: HttpRequest) -> HttpResponse:
 
 @admin.register(Agent)
 class AgentAdmin(ConsoleAdmin):
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
+        return agents_of(actor_of(request))  # for the admin site's own search and autocomplete
+
     def routes(self) -> list[URLPattern]:
         # No id has an underscore, and "add" is reserved.
         return [

@@ -157,3 +157,4 @@ def test_no_page_is_wider_than_a_phone(new_page, open_console, server, api, mode
         assert page.goto(f"{server.url}/admin/agents/agent/{path}").ok
         expect(page.locator(".rt-page")).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
+    assert page.get_by_role("navigation", name="Agent").evaluate("tabs => tabs.scrollWidth <= tabs.clientWidth")
