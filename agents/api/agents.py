@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from django.db.models import OuterRef, Subquery
 from django.utils.http import parse_etags
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from agents import actions
 from agents.api.base import AgentEndpoint, Endpoint, operation
@@ -34,17 +34,21 @@ def _document_with(name: str, fields: list[Any]) -> Any:
     return msgspec.defstruct(name, fields, bases=(document_type(),), kw_only=True)
 
 
-AgentInput = _document_with("AgentInput", [(field.name, field.type, None) for field in msgspec.structs.fields(Stamps)])
-ShownAgent = _document_with("Agent", [("version", int), ("created_at", datetime), ("updated_at", datetime)])
+AgentInput: Any = _document_with(
+    "AgentInput", [(field.name, field.type, None) for field in msgspec.structs.fields(Stamps)]
+)
+ShownAgent: Any = _document_with("Agent", [("version", int), ("created_at", datetime), ("updated_at", datetime)])
 
 
 class Scale(Input):
-    min_replicas: Annotated[int, Meta(ge=0, le=MAX_REPLICAS)] | msgspec.UnsetType = msgspec.UNSET
-    max_replicas: Annotated[int, Meta(ge=1, le=MAX_REPLICAS)] | msgspec.UnsetType = msgspec.UNSET
+    min_replicas: Annotated[int, Meta(ge=0, le=MAX_REPLICAS)] | UnsetType = UNSET
+    max_replicas: Annotated[int, Meta(ge=1, le=MAX_REPLICAS)] | UnsetType = UNSET
 
 
 class VersionQuery(msgspec.Struct):
-    version: Annotated[int, Meta(description="Show this version's behaviour instead of the newest.")] | None = None
+    version: Annotated[int, Meta(description="Show this version's behaviour instead of the newest.")] | UnsetType = (
+        UNSET
+    )
 
 
 class NameQuery(msgspec.Struct):
@@ -110,7 +114,7 @@ class OneAgent(AgentEndpoint):
 
     @operation("Get an agent", answer=ShownAgent, query=VersionQuery)
     def get(self) -> Json:
-        return show_agent(self, self.agent, self.query.version)
+        return show_agent(self, self.agent, None if self.query.version is UNSET else self.query.version)
 
     @operation(
         "Change an agent",

@@ -36,7 +36,7 @@ class Operation:
     answer: Any = None  # what the handler returns is converted to this; None is a 204
     status: int = 200
     body: Any = None  # the action parses it
-    query: Any = None
+    query: Any = None  # an optional field is UNSET, as None would let the text "null" through
     headers: dict[str, str] = field(default_factory=dict)  # name -> meaning
     stream: str = ""  # what the answer is when it is server-sent events
 

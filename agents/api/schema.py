@@ -88,8 +88,7 @@ def _parameters(declared: Operation, route: str) -> list[Json]:
     if declared.query:
         query = msgspec.json.schema_components([declared.query])[1][declared.query.__name__]
         parameters += [
-            _parameter(name, "query", _without_null(field), name in query["required"])
-            for name, field in query["properties"].items()
+            _parameter(name, "query", field, name in query["required"]) for name, field in query["properties"].items()
         ]
     for name, meaning in declared.headers.items():
         parameters.append(_parameter(name, "header", {"type": "string", "description": meaning}, False))
@@ -99,8 +98,3 @@ def _parameters(declared: Operation, route: str) -> list[Json]:
 def _parameter(name: str, place: str, schema: Json, required: bool) -> Json:
     meaning = schema.pop("description", _PATH_PARAMETERS.get(name, ""))
     return {"name": name, "in": place, "required": required, "description": meaning, "schema": schema}
-
-
-def _without_null(field: Json) -> Json:
-    """A query string says null by leaving the name out."""
-    return next((choice for choice in field.get("anyOf", ()) if choice != {"type": "null"}), field)

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from agents import models as agent_models
 from agents.api.base import AgentEndpoint, Endpoint, operation
@@ -42,7 +42,7 @@ class Message(msgspec.Struct):
     text: str
     turn: int
     at: datetime
-    status: Status | msgspec.UnsetType = msgspec.UNSET
+    status: Status | UnsetType = UNSET
 
 
 class Cancellation(msgspec.Struct):
@@ -50,9 +50,9 @@ class Cancellation(msgspec.Struct):
 
 
 class AgentConversationQuery(PageQuery):
-    status: Status | None = None
-    channel: str | None = None
-    end_user_id: str | None = None
+    status: Status | UnsetType = UNSET
+    channel: str | UnsetType = UNSET
+    end_user_id: str | UnsetType = UNSET
     q: Annotated[str, Meta(max_length=200, description="Text that the title holds.")] = ""
 
 
@@ -76,10 +76,10 @@ def _conversation_json(conversation: models.Conversation, *, for_operator: bool 
     } | derived
 
 
-def _list(view: Endpoint, agent: agent_models.Agent | None) -> Page[Any]:
+def _list(view: Endpoint, agent: agent_models.Agent | UnsetType) -> Page[Any]:
     query = view.query
     wanted = {"agent": agent, "status": query.status, "channel": query.channel, "end_user_id": query.end_user_id}
-    rows = conversations_of(view.actor).filter(**{key: value for key, value in wanted.items() if value is not None})
+    rows = conversations_of(view.actor).filter(**{key: value for key, value in wanted.items() if value is not UNSET})
     if query.q:
         rows = rows.filter(title__icontains=query.q)
     return view.page(rows.select_related("started_by"), "-created_at", "-id", show=_conversation_json)
@@ -95,7 +95,7 @@ class Conversations(Endpoint):
         query=ConversationQuery,
     )
     def get(self) -> Page[Any]:
-        return _list(self, get_agent(self.query.agent, actor=self.actor) if self.query.agent else None)
+        return _list(self, get_agent(self.query.agent, actor=self.actor) if self.query.agent else UNSET)
 
 
 class AgentConversations(AgentEndpoint):

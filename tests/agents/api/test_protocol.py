@@ -34,6 +34,7 @@ from tests.support.server import ROOT
         ("POST", "/api/agents", {"raw": " " * 5_000_000}, (413, "too_large")),
         ("GET", "/api/agents?limit=1001", {}, (400, "invalid", "limit")),
         ("GET", "/api/agents?limit=0", {}, (400, "invalid", "limit")),
+        ("GET", "/api/conversations?status=null", {}, (400, "invalid", "status")),
         ("GET", "/api/agents?cursor=x", {}, (400, "invalid", "cursor")),
         ("GET", f"/api/conversations?cursor={b64encode(b'p=soon').decode()}", {}, (400, "invalid", "cursor")),
     ],
