@@ -9,8 +9,8 @@ from django.db import connection
 from agents.process.loop import adopt
 from config.startup import lock_data_folder, prepare_database
 from sessions_app.live.hub import hub
+from sessions_app.turn.leases import expire_all_leases
 from sessions_app.turn.runner import runner
-from sessions_app.turn.store import expire_all_leases
 
 _started = False
 

@@ -89,6 +89,7 @@ LEASE_SECONDS = _positive("RETINUE_LEASE_SECONDS", 30)
 DRAIN_SECONDS = _positive("RETINUE_DRAIN_SECONDS", 25)
 CELERY_BEAT_SCHEDULE = {  # in seconds
     "clear-expired-sign-ins": {"task": "config.tasks.clear_expired_sign_ins", "schedule": 3600},
+    "tend-quotas": {"task": "sessions_app.tasks.tend_quotas", "schedule": 60},
 }
 
 USE_TZ = True

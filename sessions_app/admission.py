@@ -10,6 +10,7 @@ from agents.errors import Conflict, Invalid, TooMany
 from agents.parsing import Input
 from agents.people.access import Actor
 from agents.process import database
+from governance.guardrails.declined import without_declined
 from sessions_app.conversations import agent_disabled, check_size, require_writer, start_conversation
 from sessions_app.events import Asked, Logged
 from sessions_app.live.feed import Feed
@@ -108,12 +109,14 @@ def _admit(identify: Identify, actor: Actor, conversation_id: str, asked: Asked)
     )
     require_writer(access)
     if asked.key and (earlier := store.find_message(head.id, asked.key)):
-        if earlier[1] != asked:
+        if (earlier[1].text, earlier[1].task_input) != (asked.text, asked.task_input):
             raise Conflict("This Idempotency-Key was used for another message.", code="idempotency_key_reused")
         return Receipt(head.id, earlier[0], access, identify)
     if not head.setup().enabled:
         raise agent_disabled()
     if head.unanswered >= MAX_UNANSWERED:
         raise TooMany(f"{MAX_UNANSWERED} messages are already waiting for an answer.", code="too_many_waiting")
+    if asked.history and head.setup().may_decline:
+        asked.history = without_declined(head.agent_id, asked.history)
     logged, claim = store.store_message(head, asked)
     return Receipt(head.id, logged.turn, access, identify, logged, claim)

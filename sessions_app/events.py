@@ -17,9 +17,26 @@ class _Entry(msgspec.Struct, tag_field="type", omit_defaults=True):
 class Asked(_Entry, tag="message"):
     text: str
     task_input: dict[str, Any] | None = None
-    history: list[Message] = []  # what an OpenAI-style caller says came before
+    history: list[Message] | None = None  # from a caller who keeps the conversation themselves
     key: str = ""  # the sender's idempotency key
-    retractable: bool = True  # whether the sender's channel can take back words that it has shown
+    # How the sender gets the reply: as words that can be taken back, as words that cannot, or whole at its end.
+    delivery: Literal["retractable", "final", "whole"] = "retractable"
+
+
+class Preprocessed(_Entry, tag="preprocessor"):
+    """What the script changed. The model reads this in place of the message as it was sent."""
+
+    changed: list[str]
+    text: str | None = None
+    task_input: dict[str, Any] | None = None
+    history: list[Message] | None = None
+    output: str = ""
+
+
+class Guardrail(_Entry, tag="guardrail"):
+    stage: Literal["message", "action", "reply"]
+    rule: int  # 0 is stay-on-topic
+    text: str
 
 
 class Step(_Entry, tag="step"):
@@ -35,7 +52,7 @@ class ToolRun(_Entry, tag="tool"):
 
     call_id: str
     name: str
-    status: Literal["running", "succeeded", "failed", "unknown"]
+    status: Literal["running", "succeeded", "failed", "refused", "unknown"]
     result: str = ""
     changes_state: bool = False
 
@@ -69,12 +86,14 @@ class Done(_Entry, tag="done"):
     replay: dict[str, Any] | None = None
     closing_offset: int = 0  # where in `text` the words after the last step begin
     truncated: bool = False
+    withheld: bool = False  # the agent did not read the message, and never will
+    quota: dict[str, Any] | None = None
     input_tokens: int = 0
     output_tokens: int = 0
     duration_ms: int = 0
 
 
-Entry = Asked | Step | ToolRun | Compacted | Retried | Recovered | Done
+Entry = Asked | Preprocessed | Guardrail | Step | ToolRun | Compacted | Retried | Recovered | Done
 
 
 class Logged(msgspec.Struct, tag="logged"):
@@ -87,10 +106,11 @@ class Logged(msgspec.Struct, tag="logged"):
 # What anyone but an operator sees. Types and fields that are not listed stay hidden.
 _PUBLIC_FIELDS = {
     "message": {"text", "key"},
+    "guardrail": {"stage", "rule"},
     "tool": {"name", "status"},
-    "done": {"status", "text", "code", "notice", "truncated", "input_tokens", "output_tokens"},
+    "done": {"status", "text", "code", "notice", "quota", "truncated", "input_tokens", "output_tokens"},
 }
-_INTERNAL_FIELDS = ("replay", "closing_offset", "retractable")
+_INTERNAL_FIELDS = ("replay", "closing_offset", "delivery")
 
 
 def present(logged: Logged, *, for_operator: bool) -> dict[str, Any] | None:

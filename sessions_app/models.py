@@ -11,6 +11,7 @@ class Conversation(models.Model):
     started_by = models.ForeignKey(Person, models.SET_NULL, null=True, related_name="conversations")
     end_user_id = models.CharField(max_length=200, blank=True)  # a name inside this agent alone
     variables = models.JSONField(default=dict)
+    overrides = models.JSONField(null=True, blank=True)  # what the pre-processor did to the prompt and the tools
     title = models.CharField(max_length=100, blank=True)  # the start of the first message
     status = models.CharField(max_length=20, blank=True)  # how the last finished turn ended
     created_at = models.DateTimeField()
@@ -26,6 +27,7 @@ class Conversation(models.Model):
     lease_epoch = models.PositiveIntegerField(default=0)
     lease_expires = models.FloatField(null=True, blank=True)  # by the database's clock; null while idle
     crashes = models.PositiveIntegerField(default=0)  # of the running turn
+    reserved_tokens = models.PositiveBigIntegerField(db_default=0)  # of the agent's quota, for as long as the lease
 
     class Meta:
         ordering = ["-created_at"]

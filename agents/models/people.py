@@ -29,6 +29,9 @@ class Person(AbstractBaseUser, PermissionsMixin):
         ordering = ["email"]
         permissions = [("create_agents", "Create agents"), ("manage_providers", "Manage providers and default models")]
 
+    def get_full_name(self) -> str:
+        return self.display_name
+
 
 class ApiToken(models.Model):
     holder = models.ForeignKey(Person, models.CASCADE, related_name="tokens")

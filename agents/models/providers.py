@@ -8,6 +8,7 @@ class Provider(models.Model):
     kind = models.CharField(max_length=40)
     base_url = models.URLField(max_length=2000, blank=True)
     encrypted_secret = models.TextField(blank=True)
+    prices = models.JSONField(default=dict, blank=True)  # by model name
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
 
@@ -42,6 +43,7 @@ class Usage(models.Model):
     agent = models.ForeignKey(Agent, models.CASCADE, null=True, related_name="usage", db_index=False)
     conversation_id = models.CharField(max_length=32, blank=True)
     turn = models.PositiveIntegerField(default=0)
+    end_user = models.CharField(max_length=220, blank=True)  # whose daily limit it counts toward
     purpose = models.CharField(max_length=20)
     provider = models.CharField(max_length=100)
     model = models.CharField(max_length=200)
@@ -49,7 +51,11 @@ class Usage(models.Model):
     output_tokens = models.PositiveBigIntegerField()
     cached_tokens = models.PositiveBigIntegerField(default=0)  # part of the input
     estimated = models.BooleanField(default=False)  # the provider reported no figures
+    cost = models.FloatField(null=True, blank=True)  # at the prices of its time, if any were set
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
-        indexes = [models.Index(fields=["agent", "created_at"], name="usage_by_agent")]
+        indexes = [
+            models.Index(fields=["agent", "created_at"], name="usage_by_agent"),
+            models.Index(fields=["agent", "end_user", "created_at"], name="usage_by_end_user"),
+        ]

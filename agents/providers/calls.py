@@ -15,6 +15,8 @@ LONGEST_PAUSE_SECONDS = 20  # a provider that asks for more is not worth a perso
 
 # Told of a failure before the next attempt. It must take back the words so far, or raise to give up.
 OnRetry = Callable[[Model, ProviderError], Awaitable[None]]
+# Asked before each attempt. It may wait, or raise to forbid the call.
+Permit = Callable[[Model, Request], Awaitable[None]]
 
 
 async def call_model(
@@ -25,10 +27,13 @@ async def call_model(
     ledger: Ledger,
     on_text: OnText | None = None,
     on_retry: OnRetry | None = None,
+    permit: Permit | None = None,
     attempts: int = ATTEMPTS,
 ) -> Reply:
     failures = 0
     while True:
+        if permit:
+            await permit(model, request)
         try:
             return await _attempt(model, request, purpose, ledger, on_text)
         except ProviderError as error:

@@ -21,6 +21,8 @@ _OPENAI_HOST = re.compile(r"(.+\.)?(openai\.com|(openai|cognitiveservices|servic
 _PASSED_OPTIONS = ("temperature", "reasoning_effort", "verbosity", "service_tier")
 # Gemini refuses a call with no signature, unless it is marked as another model's.
 _UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
+# DeepSeek and older models refuse a JSON schema. The prompt asks for the same JSON, and the caller checks it.
+_NO_SCHEMAS = re.compile(r"response_format|json_schema")
 _DRAIN_SECONDS = 0.25
 
 
@@ -33,6 +35,7 @@ class ChatCompletions:
         host = urlsplit(base).hostname or ""
         self._cap_field = "max_completion_tokens" if _OPENAI_HOST.fullmatch(host) else "max_tokens"
         self._unsigned = _UNSIGNED if host.endswith(".googleapis.com") else {}
+        self._without_schemas: set[str] = set()
         self._headers = {"Content-Type": "application/json"}
         if account.secret:
             self._headers["Authorization"] = f"Bearer {account.secret}"
@@ -40,6 +43,16 @@ class ChatCompletions:
                 self._headers["api-key"] = account.secret
 
     async def complete(self, model: Model, request: Request, on_text: OnText) -> Reply:
+        if request.json_format and model.name not in self._without_schemas:
+            try:
+                return await self._complete(model, request, on_text)
+            except ProviderError as error:
+                if error.retryable or not _NO_SCHEMAS.search(str(error)):
+                    raise
+                self._without_schemas.add(model.name)
+        return await self._complete(model, request, on_text)
+
+    async def _complete(self, model: Model, request: Request, on_text: OnText) -> Reply:
         stream = ChatStream(on_text, self._failures)
         try:
             await self._read(msgspec.json.encode(self._body(model, request)), stream)
@@ -88,7 +101,7 @@ class ChatCompletions:
         body |= {name: value for name, value in model.options.items() if name in _PASSED_OPTIONS}
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
-        if request.json_format:
+        if request.json_format and model.name not in self._without_schemas:
             body["response_format"] = {"type": "json_schema", "json_schema": request.json_format}
         return body
 

@@ -7,6 +7,7 @@ from typing import Protocol
 import msgspec
 
 from agents.providers.messages import Reply, Request
+from agents.providers.prices import Price
 
 OptionValue = str | int | float | bool
 OnText = Callable[[str], None]
@@ -33,6 +34,11 @@ class Model:
     max_output_tokens: int
     options: dict[str, OptionValue]
     fallback: "Model | None" = None
+    price: Price | None = None
+
+    @property
+    def input_room(self) -> int:
+        return self.context_length - self.max_output_tokens
 
     def output_cap(self, request: Request) -> int:
         return min(self.max_output_tokens, request.max_output_tokens or self.max_output_tokens)

@@ -20,3 +20,13 @@ def estimate_message(message: Message) -> int:
 def estimate_request(request: Request) -> int:
     tools = len(msgspec.json.encode(request.tools)) // BYTES_PER_TOKEN
     return estimate_text(request.system) + tools + sum(map(estimate_message, request.messages))
+
+
+def split_by_tokens(text: str, tokens: int, *, overlap: float = 0) -> list[str]:
+    """Pieces of about `tokens` each. `overlap` is the share of a piece that the next one repeats."""
+    size, pieces = tokens * BYTES_PER_TOKEN, []
+    while True:
+        pieces.append(piece := text[:size].encode()[:size].decode(errors="ignore"))
+        if len(piece) == len(text):
+            return pieces
+        text = text[len(piece) - int(overlap * len(piece)) :]

@@ -13,6 +13,7 @@ from agents.parsing import Input
 from agents.patches import Json
 from agents.providers.client import Account, Client, Model, OptionValue
 from agents.providers.kinds import KINDS, Option
+from agents.providers.prices import Price
 from agents.secrets import decrypt
 
 DEFAULT_MAX_OUTPUT_TOKENS = 8192
@@ -76,6 +77,7 @@ def resolve_model(choice: ModelChoice) -> Model | None:
         context_length=context_length,
         max_output_tokens=int(options.get("max_output_tokens", default_cap)),
         options=options,
+        price=msgspec.convert(provider.prices.get(choice.model), Price | None),
         fallback=resolve_model(choice.fallback) if isinstance(choice, Profile) and choice.fallback else None,
     )
 

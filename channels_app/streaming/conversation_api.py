@@ -24,6 +24,7 @@ async def post_conversation(exchange: Exchange, handle: str) -> None:
 
 async def post_message(exchange: Exchange, conversation_id: str) -> None:
     asked = parse(await exchange.json(), NewMessage).asked(exchange.header(b"idempotency-key"))
+    asked.delivery = "retractable" if exchange.wants_stream else "whole"
     receipt = await send_message(exchange.identify, conversation_id, asked)
     with receipt.reply() as feed, exchange.on_disconnect(feed.end):
         if exchange.wants_stream:

@@ -19,13 +19,20 @@ from sessions_app.live.signals import Cancel
 CHANNEL = "openai"
 
 _END_OF_STREAM = msgspec.Raw(b"[DONE]")
-_FAILURE_STATUSES = {"context_overflow": 400, "agent_disabled": 409, "cancelled": 409, "internal_error": 500}
+_FAILURE_STATUSES = {
+    "quota_exceeded": 429,
+    "context_overflow": 400,
+    "agent_disabled": 409,
+    "cancelled": 409,
+    "internal_error": 500,
+}
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
 class NoAnswer(Refusal):
     def __init__(self, done: Frame) -> None:
-        super().__init__(done.get("error") or done.get("notice") or "The turn was cancelled.", code=done["code"])
+        cause = done["text"] if done.get("status") == "blocked" else done.get("error") or done.get("notice")
+        super().__init__(cause or "The turn was cancelled.", code=done["code"], **(done.get("quota") or {}))
         self.status = _FAILURE_STATUSES.get(self.code, 502)
 
 
@@ -87,19 +94,19 @@ async def _stream(feed: Feed, exchange: Exchange, envelope: dict[str, Any], with
     def chunk(delta: dict[str, str], finish_reason: str | None = None) -> dict[str, Any]:
         return {**envelope, "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
 
-    role = {"role": "assistant"}
-    taken_back = False
+    sent = text = ""
     async for frames in feed:
         done = frames[-1] if frames and frames[-1]["type"] == "done" else None
         finish_reason = _finish_reason(done) if done else None
-        taken_back |= any(frame["type"] == "reset" for frame in frames)
-        words = "".join(frame["text"] for frame in frames if frame["type"] == "delta")
-        if taken_back and words:
+        for frame in frames:
+            if frame["type"] in ("delta", "reset"):
+                text = text + frame["text"] if frame["type"] == "delta" else ""
+        if not text.startswith(sent) and (done or not sent.startswith(text)):
             raise NoAnswer({"code": "reply_interrupted", "notice": "The reply was interrupted. Ask again."})
         chunks: list[Any] = []
-        if words:
-            chunks.append(chunk({**role, "content": words}))
-            role = {}
+        if len(text) > len(sent):
+            chunks.append(chunk({"content": text[len(sent) :]} if sent else {"role": "assistant", "content": text}))
+            sent = text
         if done:
             usage = [{**envelope, "choices": [], "usage": _usage(done)}] if with_usage else []
             chunks += [chunk({}, finish_reason), *usage, _END_OF_STREAM]
@@ -108,7 +115,7 @@ async def _stream(feed: Feed, exchange: Exchange, envelope: dict[str, Any], with
 
 
 def _finish_reason(done: Frame) -> str:
-    if done["status"] in ("failed", "cancelled"):
+    if done["status"] in ("failed", "cancelled", "blocked"):
         raise NoAnswer(done)
     return "length" if done.get("truncated") else "stop"
 

@@ -65,7 +65,9 @@ class ChatRequest(Struct):
         if not text.strip() or len(text) > MAX_MESSAGE_CHARACTERS:
             raise Invalid.field(f"messages[{index}].content", f"Must be 1 to {MAX_MESSAGE_CHARACTERS:,} characters.")
         history = [_as_data(message, position) for position, message in messages if position != index]
-        return Asked(text, history=[message for message in history if message], retractable=not self.stream)
+        return Asked(
+            text, history=[message for message in history if message], delivery="final" if self.stream else "whole"
+        )
 
 
 def _is_system(message: SuppliedMessage) -> bool:

@@ -36,9 +36,9 @@ class Draft:
             self._sent += delta.text
             hub.publish(self._conversation_id, delta)
 
-    def take_back(self, *, keep: int) -> None:
+    def take_back(self, *, keep: int, even_if_unsaid: bool = False) -> None:
         """Discards all but the first `keep` characters."""
-        if len(self.text) > keep:
+        if even_if_unsaid or len(self.text) > keep:
             self._sent = self.text[:keep]
             self._unsent.clear()
             self._attempt = (self._attempt[0], self._attempt[1] + 1)

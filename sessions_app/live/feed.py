@@ -162,8 +162,11 @@ class Feed:
         if delta.offset > len(known):
             hub.resend_to(self)
             return
-        if not self._writing and not self._only_turn and delta.turn <= self._joined_after:
-            frames.append({"type": "reset", "turn": delta.turn})  # it may hold words from before it reconnected
+        started_again = delta.attempt != self._attempt and delta.attempt[1] > 0
+        reconnected = not self._writing and not self._only_turn and delta.turn <= self._joined_after
+        if started_again or reconnected:
+            frames.append({"type": "reset", "turn": delta.turn})
+            self._text = ""
         self._writing, self._attempt = delta.turn, delta.attempt
         self._show(delta.turn, known + delta.text[len(known) - delta.offset :], frames)
 

@@ -16,6 +16,8 @@ class Capacity:
     @asynccontextmanager
     async def slot(self, turn: Turn) -> AsyncIterator[None]:
         agent_id = turn.head.agent_id
+        if self._running[agent_id] >= turn.setup.capacity and turn.allowance.reserved:
+            await turn.record()  # gives the reservation back, since the turns ahead may be waiting for it
         waited = self._running[agent_id] >= turn.setup.capacity
         if waited:
             await self._wait(agent_id)

@@ -1,8 +1,7 @@
 """Has the light model summarize the start of a conversation that is about to overflow."""
 
-from agents.providers.calls import call_model
 from agents.providers.client import Model
-from agents.providers.estimates import BYTES_PER_TOKEN, estimate_message, estimate_request
+from agents.providers.estimates import estimate_message, estimate_request, split_by_tokens
 from agents.providers.messages import Message, ProviderError, Request
 from governance.untrusted import mark
 from sessions_app.events import Compacted, Retried
@@ -20,36 +19,33 @@ _INSTRUCTIONS = (
 )
 
 
-def _room(model: Model) -> int:
-    return model.context_length - model.max_output_tokens
-
-
 def nearly_full(request: Request, model: Model) -> bool:
-    return estimate_request(request) > FULL_SHARE * _room(model)
+    return estimate_request(request) > FULL_SHARE * model.input_room
 
 
 async def compact(turn: Turn, request: Request, model: Model, *, overflowed: bool = False) -> bool:
     """Whether the history is shorter now. If not, the provider has the last word on whether it fits."""
     history = turn.history()
     # After an overflow, all that is known of the real room is that it is smaller than this request.
-    room = min(_room(model), estimate_request(request) // 2) if overflowed else _room(model)
+    room = min(model.input_room, estimate_request(request) // 2) if overflowed else model.input_room
     room_for_messages = room - estimate_request(Request(request.system, [], request.tools))
     older = _older(history.exchanges, keep=int(KEPT_SHARE * room_for_messages))
     if not older:
         return False
     light = turn.setup.model("light")
-    light_room = min(_room(light), room) if overflowed else _room(light)
+    light_room = min(light.input_room, room) if overflowed else light.input_room
     cap = max(64, min(MAX_SUMMARY_TOKENS, room_for_messages // 5, light_room // 5))
     summary = history.summary
     try:
         for part in _parts(older, tokens=max(256, int(0.7 * light_room) - cap)):
             text = (f"{mark('earlier summary', summary)}\n\n" if summary else "") + mark("conversation", part)
             ask = Request(_INSTRUCTIONS, [Message("user", text)], max_output_tokens=cap)
-            summary = (await call_model(light, ask, purpose="compaction", ledger=turn.ledger)).message.text
+            summary = (await turn.call(light, ask, purpose="compaction")).message.text
     except ProviderError as error:
         await turn.record(Retried(light.provider, light.name, f"Compaction failed: {error}"))
         return False
-    await turn.record(Compacted(summary, *older[-1].position))
+    turn.note(Compacted(summary, *older[-1].position), compacted_turn=older[-1].position[0])
+    await turn.record(reserve=True)
     return True
 
 
@@ -69,10 +65,4 @@ def _parts(exchanges: list[Exchange], *, tokens: int) -> list[str]:
         for exchange in exchanges
         for message in exchange.messages
     )
-    parts = []
-    while transcript:
-        size = tokens * BYTES_PER_TOKEN
-        part = transcript[:size].encode()[:size].decode(errors="ignore")
-        parts.append(part)
-        transcript = transcript[len(part) :]
-    return parts
+    return split_by_tokens(transcript, tokens)

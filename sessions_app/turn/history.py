@@ -6,7 +6,7 @@ import msgspec
 
 from agents.providers.messages import Message, ToolCall
 from governance.untrusted import defuse, mark
-from sessions_app.events import Asked, Compacted, Done, Entry, Step, ToolRun
+from sessions_app.events import Asked, Compacted, Done, Entry, Preprocessed, Step, ToolRun
 
 Log = list[tuple[int, Entry]]  # each entry with its turn, in the order stored
 
@@ -44,18 +44,22 @@ def read_history(log: Log, running_turn: int) -> History:
     for turn, entry in log:
         if isinstance(entry, Compacted):
             summary, summarized = entry.summary, (entry.through_turn, entry.supplied_messages)
-        elif turn <= running_turn:
+        elif 0 < turn <= running_turn:
             turns.setdefault(turn, []).append(entry)
     exchanges = [exchange for turn, entries in turns.items() for exchange in _exchanges(turn, entries)]
     return History(summary, [exchange for exchange in exchanges if exchange.position > summarized])
 
 
 def _exchanges(turn: int, entries: list[Entry]) -> list[Exchange]:
-    supplied, messages = [], []
+    asked, last = entries[0], entries[-1]
+    assert isinstance(asked, Asked)
+    if isinstance(last, Done) and last.withheld:
+        return []
+    messages = [user_message(asked)]
     for index, entry in enumerate(entries):
-        if isinstance(entry, Asked):
-            supplied = [Exchange((turn - 1, count), [said]) for count, said in enumerate(entry.history, 1)]
-            messages.append(_user_message(entry))
+        if isinstance(entry, Preprocessed):
+            asked = as_preprocessed(asked, entry)
+            messages[0] = user_message(asked)
         elif isinstance(entry, Step):
             runs = latest_runs(entries[index + 1 :])
             messages.append(Message("assistant", entry.text, entry.calls, replay=entry.replay))
@@ -65,7 +69,13 @@ def _exchanges(turn: int, entries: list[Entry]) -> list[Exchange]:
                 messages.append(Message("assistant", defuse(closing), replay=entry.replay))
             elif messages and messages[-1].role == "tool":
                 messages.append(Message("assistant", "(I was interrupted.)"))  # some servers refuse tool, then user
+    supplied = [Exchange((turn - 1, count), [said]) for count, said in enumerate(asked.history or (), 1)]
     return [*supplied, Exchange((turn, 0), messages)]
+
+
+def as_preprocessed(asked: Asked, script: Preprocessed) -> Asked:
+    changes = {field: getattr(script, field) for field in ("text", "task_input", "history")}
+    return msgspec.structs.replace(asked, **{field: value for field, value in changes.items() if value is not None})
 
 
 def latest_runs(after_step: list[Entry]) -> dict[str, ToolRun]:
@@ -79,7 +89,7 @@ def latest_runs(after_step: list[Entry]) -> dict[str, ToolRun]:
     return runs
 
 
-def _user_message(asked: Asked) -> Message:
+def user_message(asked: Asked) -> Message:
     text = defuse(asked.text)
     if asked.task_input:
         text += "\n\n" + mark("task input", msgspec.json.encode(asked.task_input).decode())
@@ -91,6 +101,8 @@ def _result(call: ToolCall, run: ToolRun | None) -> Message:
         text = _NO_RESULT
     elif run.status in ("running", "unknown"):
         text = _UNKNOWN_RESULT
+    elif run.status == "refused":
+        text = run.result  # the platform's own words
     else:
         text = mark("tool", run.result if run.status == "succeeded" else f"Error: {run.result}")
     return Message("tool", text, call_id=call.id)

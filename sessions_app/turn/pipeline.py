@@ -2,8 +2,10 @@
 
 from sessions_app.events import Done, Step
 from sessions_app.turn.capacity import capacity
+from sessions_app.turn.checks import check_message
 from sessions_app.turn.generation import generate
 from sessions_app.turn.outcomes import TurnEnded
+from sessions_app.turn.preprocessing import preprocess_message
 from sessions_app.turn.state import Turn
 from sessions_app.turn.tool_calls import run_open_calls
 
@@ -16,6 +18,11 @@ async def answer(turn: Turn) -> Done:
     if turn.head.crashes >= MAX_CRASHES:
         raise TurnEnded("crashed", f"The process running this turn died {MAX_CRASHES} times.")
     async with capacity.slot(turn):
+        if not turn.accepted:
+            turn.require_enabled()
+            prepared = await preprocess_message(turn)
+            await check_message(turn, prepared.asked)
+            prepared.accept(turn)
         while True:
             await run_open_calls(turn)
             turn.require_enabled()
@@ -28,7 +35,7 @@ async def answer(turn: Turn) -> Done:
                     "completed",
                     turn.opening + said.text,
                     closing_offset=len(turn.opening),
-                    replay=said.replay if turn.setup.tools else None,
+                    replay=said.replay,
                     truncated=reply.truncated,
                 )
             await turn.record(Step(said.text, said.calls, said.replay))

@@ -14,7 +14,7 @@ from agents.providers.messages import ProviderError
 from sessions_app.events import Done
 from sessions_app.live.hub import hub
 from sessions_app.live.signals import Cancel
-from sessions_app.turn import store
+from sessions_app.turn import leases
 from sessions_app.turn.outcomes import LeaseLost, TurnEnded
 from sessions_app.turn.pipeline import answer
 from sessions_app.turn.state import Turn
@@ -70,7 +70,7 @@ class Runner:
             for running in self._running.values():
                 running.turn.abandon()
                 running.task.cancel()
-            await database.write(store.hand_back_leases, held)
+            await database.write(leases.hand_back_leases, held)
 
     async def _run(self, turn: Turn) -> None:
         following = None
@@ -105,7 +105,7 @@ class Runner:
     async def _renew(self) -> None:
         if not (held := self._leases()):
             return
-        renewed = await database.write(store.renew_leases, held)
+        renewed = await database.write(leases.renew_leases, held)
         for conversation_id, epoch in held:
             running = self._running.get(conversation_id)
             if conversation_id not in renewed:
@@ -115,15 +115,16 @@ class Runner:
                 self.cancel(Cancel(conversation_id, answered_turn))  # in case the hub lost it
 
     async def _sweep(self) -> None:
-        dropped = await database.read(store.dropped_conversations, SWEEP_BATCH)
+        dropped = await database.read(leases.dropped_conversations, SWEEP_BATCH)
         for failure in await asyncio.gather(*map(self._take_over, dropped), return_exceptions=True):
             if failure:
                 logger.error("A dropped turn could not be taken over", exc_info=failure)
 
     async def _take_over(self, conversation_id: str) -> None:
-        if taken := await database.write(store.take_over, conversation_id):
-            self.start(taken[1])
-            hub.publish(conversation_id, taken[0])
+        if taken := await database.write(leases.take_over, conversation_id):
+            [recovered], claim = taken
+            self.start(claim)
+            hub.publish(conversation_id, recovered)
 
 
 async def _outcome(turn: Turn) -> Done:
@@ -143,7 +144,7 @@ async def _outcome(turn: Turn) -> Done:
     except Exception as error:
         logger.exception("A turn of conversation %s broke", turn.head.id)
         end = TurnEnded("internal_error", f"Retinue broke with {type(error).__name__}. The server's log has more.")
-    return Done(end.status, end.text, code=end.code, notice=end.notice, error=end.error)
+    return Done(end.status, end.text, code=end.code, notice=end.notice, error=end.error, quota=end.quota)
 
 
 runner = Runner()

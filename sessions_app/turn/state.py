@@ -1,37 +1,74 @@
-"""A running turn: what it knows, what it has said, and its two ways of writing."""
+"""A running turn: what it knows, what it has said, and how it calls models and writes."""
 
 import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property, partial
 from typing import Any
 
+import msgspec
+
+from agents.patches import Json
 from agents.process import database
+from agents.providers.calls import OnRetry, call_model
+from agents.providers.client import Model, OnText
+from agents.providers.estimates import BYTES_PER_TOKEN, estimate_request
 from agents.providers.ledger import Ledger
-from sessions_app.events import Asked, Done, Entry, Step
+from agents.providers.messages import Reply, Request
+from governance.guardrails.declined import remember_declined
+from governance.quota.counters import UNLIMITED, Grant, Spent
+from sessions_app.events import Asked, Compacted, Done, Entry, Preprocessed, Step
 from sessions_app.live.draft import Draft
 from sessions_app.live.hub import hub
+from sessions_app.tools.registry import Tool
 from sessions_app.turn import store
+from sessions_app.turn.allowance import Allowance
 from sessions_app.turn.history import History, read_history
 from sessions_app.turn.outcomes import TurnEnded
+from sessions_app.turn.setup import TEMPLATE_TOKENS
 from sessions_app.turn.store import Claim
 
 _PARAGRAPH_BREAK = "\n\n"
 
 
+class Overrides(msgspec.Struct, omit_defaults=True):
+    """What a pre-processor did to the prompt and the tools."""
+
+    agent_prompt: str | None = None
+    tools: list[str] | None = None
+
+
 class Turn:
     def __init__(self, claim: Claim) -> None:
-        self.claim, self.head, self.number, self.setup = claim, claim.head, claim.turn, claim.setup
-        self.log = claim.log
+        head = self.head = claim.head
+        self.claim, self.number, self.setup, self.log = claim, claim.turn, claim.setup, claim.log
         self.entries = [entry for turn, entry in claim.log if turn == claim.turn]
         assert isinstance(self.entries[0], Asked)
         self.asked = self.entries[0]
-        self.ledger = Ledger(self.head.agent_id, self.head.id, self.number)
-        self.draft = Draft(self.head.id, self.number, self.head.lease_epoch)
-        self.cancel_requested = bool(self.head.cancel_requested)
+        # Whether the message has passed its checks. These entries are stored only after it has.
+        self.accepted = any(isinstance(entry, Preprocessed | Compacted | Step) for entry in self.entries)
+        self.overrides = msgspec.json.decode(head.overrides, type=Overrides) if head.overrides else None
+        self.ledger = Ledger(head.agent_id, head.id, self.number, head.end_user)
+        line = (head.agent_id, head.end_user if self.setup.limits_users else "")
+        self.allowance = Allowance(self.ledger, claim.grant, line)
+        self.draft = Draft(head.id, self.number, head.lease_epoch)
+        self.cancel_requested = bool(head.cancel_requested)
         self.abandoned = False
+        self._unstored: list[Entry] = []
+        self._unstored_columns: dict[str, Any] = {}
         self._interruptible: asyncio.Task[Any] | None = None
         self._started = time.monotonic()
+
+    @cached_property
+    def variables(self) -> Json:
+        return msgspec.json.decode(self.head.variables, type=Json)
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        if self.overrides is None or (kept := self.overrides.tools) is None:
+            return self.setup.tools
+        return {name: tool for name, tool in self.setup.tools.items() if name in kept}
 
     @property
     def steps(self) -> list[Step]:
@@ -49,23 +86,84 @@ class Turn:
         if not self.setup.enabled:
             raise TurnEnded("agent_disabled", "The agent was stopped before it could answer.")
 
-    async def record(self, *entries: Entry, also: Callable[[], Any] | None = None) -> None:
-        """`also` runs in the same transaction."""
+    # Calling models
+
+    async def call(
+        self,
+        model: Model,
+        request: Request,
+        *,
+        purpose: str,
+        on_text: OnText | None = None,
+        on_retry: OnRetry | None = None,
+    ) -> Reply:
+        """Within the quota. The agent's own calls also reserve what the checks of their reply can cost."""
+        permit = partial(self._permit, with_reply_checks=purpose == "chat")
+        return await call_model(
+            model, request, purpose=purpose, ledger=self.ledger, on_text=on_text, on_retry=on_retry, permit=permit
+        )
+
+    async def _permit(self, model: Model, request: Request, *, with_reply_checks: bool) -> None:
+        if not self.setup.metered:
+            return
+        sent, cap = BYTES_PER_TOKEN * estimate_request(request), model.output_cap(request)
+        bound = sent + TEMPLATE_TOKENS + cap
+        if with_reply_checks:
+            bound += self.setup.reply_checks_bound(sent - len(request.system), cap)
+        if not self.allowance.covers(bound):
+            await self.allowance.obtain(partial(self._reserve, bound))
+
+    async def _reserve(self, tokens: int) -> Grant | Spent | None:
+        answer = await self._append(reserve=tokens)
+        self.require_enabled()
+        return answer if self.setup.metered else Grant(0, UNLIMITED)
+
+    # Writing
+
+    def note(self, *entries: Entry, **columns: Any) -> None:
+        """Takes effect now, and is stored by the turn's next transaction."""
+        self.entries += entries
+        self.log += [(self.number, entry) for entry in entries]
+        self._unstored += entries
+        self._unstored_columns |= columns
+
+    async def record(self, *entries: Entry, reserve: bool = False, also: Callable[[], Any] | None = None) -> None:
+        """Set `reserve` when a model call comes next. `also` runs in the same transaction."""
+        self.note(*entries)
+        bound = self.setup.turn_bound(len(msgspec.json.encode(self.log))) if reserve and self.setup.metered else 0
+        await self._append(reserve=bound, also=also)
+
+    async def _append(self, *, reserve: int, also: Callable[[], Any] | None = None) -> Grant | Spent | None:
         self.draft.flush()
         with self.uninterrupted():
-            logged, self.setup = await database.write(store.append, self.claim, entries, self.ledger, also)
-            self.entries += entries
-            self.log += [(self.number, entry) for entry in entries]
+            logged, self.setup, answer = await database.write(store.append, self._take_write(also), reserve)
+            self.allowance.settled(answer)
             for each in logged:
                 hub.publish(self.head.id, each)
+        return answer
 
     async def finish(self, done: Done) -> Claim | None:
         """Gives the claim on the next waiting message, if there is one."""
         done.input_tokens, done.output_tokens = self.ledger.input_tokens, self.ledger.output_tokens
         done.duration_ms = round(1000 * (time.monotonic() - self._started))
-        logged, following = await database.write(store.finish, self.claim, done, self.ledger)
-        hub.publish(self.head.id, logged)
+        # A message that met the quota is not answered later either, unless a tool has already acted on it.
+        done.withheld = not self.accepted or (done.status == "blocked" and not self.steps)
+        also = None
+        if done.withheld and done.status == "declined" and self.asked.history is not None:
+            also = partial(remember_declined, self.head.agent_id, self.asked.text, done.text)
+        self.note(done)
+        logged, following = await database.write(store.finish, self._take_write(also), done.status)
+        self.allowance.settled(None)
+        for each in logged:
+            hub.publish(self.head.id, each)
         return following
+
+    def _take_write(self, also: Callable[[], Any] | None) -> store.Write:
+        write = store.Write(
+            self.claim, self.ledger, self._unstored, self._unstored_columns, self.allowance.reserved, also
+        )
+        self._unstored, self._unstored_columns = [], {}
+        return write
 
     # Stopping. A write or a state-changing tool is never cut short: the stop waits for it.
 

@@ -10,14 +10,17 @@ from django.utils import timezone
 
 from agents.process import sql
 from agents.providers.ledger import Ledger
-from sessions_app.events import Asked, Compacted, Done, Entry, Logged, Recovered
+from governance.quota import counters
+from governance.quota.counters import Grant, PersonalLimit, Spent
+from sessions_app.events import Asked, Entry, Logged
+from sessions_app.models import Conversation
+from sessions_app.reading import WEB
 from sessions_app.turn.history import Log
 from sessions_app.turn.outcomes import LeaseLost
 from sessions_app.turn.setup import Setup, load_setup
 
 CONVERSATIONS = "sessions_app_conversation"
 NEW_EXPIRY = f"{sql.CLOCK} + {settings.LEASE_SECONDS}"
-_HANDED_BACK = 0  # an expiry that marks a lease as given up in good order, not lost in a crash
 _decode_log = msgspec.json.Decoder(list[tuple[int, int, Entry]]).decode
 
 
@@ -31,6 +34,7 @@ class Head(NamedTuple):
     started_by_id: int | None
     end_user_id: str
     variables: str  # JSON
+    overrides: str | None  # JSON
     last_seq: int
     answered_turn: int
     compacted_turn: int
@@ -38,9 +42,17 @@ class Head(NamedTuple):
     cancel_requested: bool
     lease_epoch: int
     crashes: int
+    reserved_tokens: int
     owner_id: int
     agent_revision: int
     deployment_revision: int
+
+    @property
+    def end_user(self) -> str:
+        """Whose daily limit applies. A caller's name for someone never stands for an operator."""
+        if self.channel == WEB:
+            return f"operator:{self.started_by_id}"
+        return f"named:{self.end_user_id}" if self.end_user_id else ""
 
     def setup(self) -> Setup:
         return load_setup(self.agent_id, self.version, (self.agent_revision, self.deployment_revision))
@@ -52,16 +64,23 @@ _SELECT_HEAD = (
     f" FROM {CONVERSATIONS} c JOIN agents_agent a ON a.id = c.agent_id WHERE c.id = %s{sql.lock('c')}"
 )
 _FENCE = "id = %s AND lease_epoch = %s AND answered_turn = %s"
+_FINISHED = (
+    ", unanswered = unanswered - 1, cancel_requested = FALSE, crashes = 0,"
+    f" lease_expires = CASE WHEN unanswered > 1 THEN {NEW_EXPIRY} END"
+)
+_HAS_QUOTA = counters.has_limit(f"{CONVERSATIONS}.agent_id")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Claim:
     """The right to run one turn."""
 
     head: Head
     turn: int
     log: Log
+    log_bytes: int
     setup: Setup
+    grant: Grant | None = None  # of the agent's quota
 
     @property
     def fence(self) -> tuple[str, int, int]:
@@ -83,9 +102,10 @@ def claim_next_turn(head: Head) -> Claim:
         head.compacted_turn,
         head.compacted_turn,
     )
-    log = [(turn, entry) for _, turn, entry in sorted(_decode_log(f"[{found}]"))]
+    encoded = f"[{found}]".encode()
+    log = [(turn, entry) for _, turn, entry in sorted(_decode_log(encoded))]
     turn = next(turn for turn, entry in log if turn > head.answered_turn and isinstance(entry, Asked))
-    return Claim(head, turn, log, head.setup())
+    return Claim(head, turn, log, len(encoded), head.setup())
 
 
 def store_message(head: Head, asked: Asked) -> tuple[Logged, Claim | None]:
@@ -96,10 +116,17 @@ def store_message(head: Head, asked: Asked) -> tuple[Logged, Claim | None]:
     if seq == 1:
         changes += ", title = %s"
         values.append(" ".join(asked.text[:400].split())[:100])
-    if idle:
+    claim = claim_next_turn(head._replace(lease_epoch=head.lease_epoch + 1)) if idle else None
+    if claim:
         changes += f", lease_epoch = lease_epoch + 1, lease_expires = {NEW_EXPIRY}"
+        if claim.setup.metered:
+            answer = _reserve(head, claim.setup, claim.setup.turn_bound(claim.log_bytes))
+            if isinstance(answer, Grant):
+                claim.grant = answer
+                changes += ", reserved_tokens = %s"
+                values.append(answer.reserved)
     sql.rows(f"UPDATE {CONVERSATIONS} SET {changes} WHERE id = %s", *values, head.id)
-    return logged, claim_next_turn(head._replace(lease_epoch=head.lease_epoch + 1)) if idle else None
+    return logged, claim
 
 
 def find_message(conversation_id: str, key: str) -> tuple[int, Asked] | None:
@@ -111,92 +138,78 @@ def find_message(conversation_id: str, key: str) -> tuple[int, Asked] | None:
     return (row[0], msgspec.json.decode(row[1], type=Asked)) if row else None
 
 
-def append(
-    claim: Claim, entries: Sequence[Entry], ledger: Ledger, also: Callable[[], Any] | None = None
-) -> tuple[list[Logged], Setup]:
-    """Stores what happened in the middle of a turn, and reads afresh what the agent is allowed."""
-    compacted = max((entry.through_turn for entry in entries if isinstance(entry, Compacted)), default=None)
-    row = sql.one(
-        f"UPDATE {CONVERSATIONS} SET last_seq = last_seq + %s, compacted_turn = coalesce(%s, compacted_turn)"
-        f" WHERE {_FENCE} RETURNING last_seq",
-        len(entries),
-        compacted,
-        *claim.fence,
-    )
-    head = lock_head(claim.head.id)
-    if row is None or head is None:
-        raise LeaseLost
-    ledger.store()
-    if also:
-        also()
-    return _insert(head.id, row[0], claim.turn, entries), head.setup()
+@dataclass(slots=True)
+class Write:
+    """All that one of a turn's transactions stores."""
+
+    claim: Claim
+    ledger: Ledger
+    entries: list[Entry]
+    columns: dict[str, Any]  # of the conversation
+    released: int  # the reservation that the turn held until now
+    also: Callable[[], Any] | None = None
 
 
-def finish(claim: Claim, done: Done, ledger: Ledger) -> tuple[Logged, Claim | None]:
+class Appended(NamedTuple):
+    logged: list[Logged]
+    setup: Setup  # read afresh, so that what was withdrawn meanwhile acts at once
+    answer: Grant | Spent | None
+
+
+def append(write: Write, reserve: int) -> Appended:
+    """Stores what happened in the middle of a turn, and asks the quota for `reserve` tokens if that is not 0."""
+    logged, _ = _store(write, "")
+    head = lock_head(write.claim.head.id)
+    assert head
+    setup = head.setup()
+    answer = _reserve(head, setup, reserve) if reserve and setup.metered else None
+    if isinstance(answer, Grant):
+        sql.rows(f"UPDATE {CONVERSATIONS} SET reserved_tokens = %s WHERE id = %s", answer.reserved, head.id)
+    return Appended(logged, setup, answer)
+
+
+def finish(write: Write, status: str) -> tuple[list[Logged], Claim | None]:
     """Stores the reply and its cost. The lease is released, or kept for the next waiting message."""
-    row = sql.one(
-        f"UPDATE {CONVERSATIONS} SET last_seq = last_seq + 1, answered_turn = %s, status = %s, updated_at = %s,"
-        " unanswered = unanswered - 1, cancel_requested = FALSE, crashes = 0,"
-        f" lease_expires = CASE WHEN unanswered > 1 THEN {NEW_EXPIRY} END"
-        f" WHERE {_FENCE} RETURNING last_seq, unanswered",
-        claim.turn,
-        done.status,
-        sql.timestamp(timezone.now()),
-        *claim.fence,
-    )
-    if row is None:
-        raise LeaseLost
-    seq, waiting = row
-    [logged] = _insert(claim.head.id, seq, claim.turn, [done])
-    ledger.store()
-    head = lock_head(claim.head.id) if waiting else None
+    write.columns |= {"answered_turn": write.claim.turn, "status": status, "updated_at": sql.timestamp(timezone.now())}
+    logged, waiting = _store(write, _FINISHED)
+    head = lock_head(write.claim.head.id) if waiting else None
     return logged, claim_next_turn(head) if head else None
 
 
-def renew_leases(held: list[tuple[str, int]]) -> dict[str, int | None]:
-    """Of these ids and epochs, those still held, each with the `answered_turn` of a cancel that waits."""
-    renewed = sql.rows(
-        f"UPDATE {CONVERSATIONS} SET lease_expires = {NEW_EXPIRY} WHERE lease_expires IS NOT NULL AND {_held(held)}"
-        " RETURNING id, CASE WHEN cancel_requested THEN answered_turn END",
-        *(value for lease in held for value in lease),
+def _store(write: Write, more_changes: str) -> tuple[list[Logged], int]:
+    head = write.claim.head
+    row = sql.one(
+        f"UPDATE {CONVERSATIONS} SET last_seq = last_seq + %s, reserved_tokens = 0{more_changes}"
+        f"{''.join([f', {column} = %s' for column in write.columns])}"
+        f" WHERE {_FENCE} RETURNING last_seq, unanswered, {_HAS_QUOTA}",
+        len(write.entries),
+        *write.columns.values(),
+        *write.claim.fence,
     )
-    return {row[0]: row[1] for row in renewed}
+    if row is None:
+        raise LeaseLost
+    last_seq, unanswered, has_quota = row
+    logged = _insert(head.id, last_seq, write.claim.turn, write.entries)
+    spent = write.ledger.store()
+    if write.also:
+        write.also()
+    if write.released or (has_quota and spent):
+        counters.settle(head.agent_id, spent=spent, released=write.released)
+    return logged, unanswered
 
 
-def hand_back_leases(held: list[tuple[str, int]]) -> None:
-    sql.rows(
-        f"UPDATE {CONVERSATIONS} SET lease_expires = {_HANDED_BACK} WHERE lease_expires IS NOT NULL AND {_held(held)}",
-        *(value for lease in held for value in lease),
-    )
+def _reserve(head: Head, setup: Setup, tokens: int) -> Grant | Spent | None:
+    personal = None
+    if setup.limits_users and head.end_user:
+        same = {"started_by_id": head.started_by_id} if head.channel == WEB else {"end_user_id": head.end_user_id}
+        personal = PersonalLimit(head.end_user, lambda: reserved_tokens(head.agent_id, **same))
+    return counters.reserve(head.agent_id, tokens, personal)
 
 
-def _held(held: list[tuple[str, int]]) -> str:
-    return f"(id, lease_epoch) IN (VALUES {', '.join(['(%s, %s)'] * len(held))})"
-
-
-def expire_all_leases() -> None:
-    """For a process that knows that it is the only one."""
-    sql.rows(f"UPDATE {CONVERSATIONS} SET lease_expires = 1 WHERE lease_expires > 1")
-
-
-def dropped_conversations(limit: int) -> list[str]:
-    return [
-        row[0] for row in sql.rows(f"SELECT id FROM {CONVERSATIONS} WHERE lease_expires < {sql.CLOCK} LIMIT {limit}")
-    ]
-
-
-def take_over(conversation_id: str) -> tuple[Logged, Claim] | None:
-    taken = sql.one(
-        f"UPDATE {CONVERSATIONS} SET lease_epoch = lease_epoch + 1, lease_expires = {NEW_EXPIRY},"
-        f" last_seq = last_seq + 1, crashes = crashes + CASE WHEN lease_expires = {_HANDED_BACK} THEN 0 ELSE 1 END"
-        f" WHERE id = %s AND lease_expires < {sql.CLOCK} RETURNING id",
-        conversation_id,
-    )
-    head = lock_head(conversation_id) if taken else None
-    if head is None:
-        return None
-    claim = claim_next_turn(head)
-    return _insert(head.id, head.last_seq, claim.turn, [Recovered(head.crashes)])[0], claim
+def reserved_tokens(agent_id: str, **filters: Any) -> int:
+    held = Conversation.objects.filter(lease_expires__isnull=False, **filters).order_by()
+    # Filtered here, so that the database reads the few running conversations and not all of the agent's.
+    return sum(tokens for owner, tokens in held.values_list("agent_id", "reserved_tokens") if owner == agent_id)
 
 
 def _insert(

@@ -10,6 +10,7 @@ from agents.notifications import notify_owner
 from agents.providers.messages import ToolCall
 from sessions_app.events import Step, ToolRun
 from sessions_app.tools.registry import Tool, ToolContext, ToolError
+from sessions_app.turn.checks import check_action
 from sessions_app.turn.history import latest_runs
 from sessions_app.turn.outcomes import TurnEnded
 from sessions_app.turn.state import Turn
@@ -42,7 +43,10 @@ async def _gate_and_run(turn: Turn, call: ToolCall) -> None:
     except ToolError as refusal:
         await turn.record(ToolRun(call.id, call.name, "failed", str(refusal)))
         return
-    if tool.changes_state:
+    if broken := await check_action(turn, call):
+        told = f"This call did not run, because it breaks the rule: {broken.text} Tell the user that you cannot do it."
+        await turn.record(broken, ToolRun(call.id, call.name, "refused", told))
+    elif tool.changes_state:
         with turn.uninterrupted():
             await _run(turn, call, tool, arguments)
     else:
@@ -50,7 +54,7 @@ async def _gate_and_run(turn: Turn, call: ToolCall) -> None:
 
 
 def _gate(turn: Turn, call: ToolCall) -> tuple[Tool, msgspec.Struct]:
-    tool = turn.setup.tools.get(call.name)
+    tool = turn.tools.get(call.name)
     if tool is None:
         raise ToolError(f"There is no tool named {call.name[:100]!r}.")
     try:
@@ -62,7 +66,7 @@ def _gate(turn: Turn, call: ToolCall) -> tuple[Tool, msgspec.Struct]:
 async def _run(turn: Turn, call: ToolCall, tool: Tool, arguments: msgspec.Struct) -> None:
     await turn.record(ToolRun(call.id, call.name, "running", changes_state=tool.changes_state))
     head = turn.head
-    context = ToolContext(head.agent_id, head.id, head.end_user_id, msgspec.json.decode(head.variables))
+    context = ToolContext(head.agent_id, head.id, head.end_user_id, turn.variables)
     try:
         async with asyncio.timeout(TOOL_SECONDS):
             outcome = ToolRun(call.id, call.name, "succeeded", _cut(await tool.run(arguments, context)))
@@ -74,7 +78,7 @@ async def _run(turn: Turn, call: ToolCall, tool: Tool, arguments: msgspec.Struct
         if tool.changes_state:
             await _ask_operator(turn, call, cause)
         outcome = ToolRun(call.id, call.name, "failed", cause)
-    await turn.record(outcome)
+    await turn.record(outcome, reserve=call is turn.steps[-1].calls[-1])
 
 
 async def _ask_operator(turn: Turn, call: ToolCall, cause: str) -> None:
