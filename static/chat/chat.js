@@ -7,6 +7,7 @@ import { renderMarkdown } from "./markdown.js";
 import { createSidebar } from "./sidebar.js";
 import { createTranscript, endingOf } from "./transcript.js";
 
+const ANNOUNCED_CHARACTERS = 5000;
 const STATES = {
   offline: "Reconnecting… What you send now goes out when the connection is back.",
   "signed-out": "You are signed out. What you typed is kept.",
@@ -76,7 +77,8 @@ export function mountChat(root, options) {
   }
 
   function announce({ text, done }) {
-    const spoken = renderMarkdown(text);
+    const rest = text.length > ANNOUNCED_CHARACTERS ? "\n\nThe reply goes on in the conversation." : "";
+    const spoken = renderMarkdown(text.slice(0, ANNOUNCED_CHARACTERS) + rest);
     spoken.querySelectorAll(".code-head").forEach((head) => head.remove());
     announcer.replaceChildren(make("p", {}, `${agent.name}: ${spoken.textContent} ${endingOf(done)}`));
   }
