@@ -26,6 +26,8 @@ class HealthCheck(Endpoint):
 
 urlpatterns = [
     path("", include("agents.api.urls")),
+    path("", include("governance.quota.api")),
+    path("", include("sessions_app.preprocessor_api")),
     path("", include("channels_app.api.urls")),
     path("healthz", HealthCheck.as_view()),  # for the schema: config.health answers it
 ]

@@ -20,3 +20,4 @@ class SessionsConfig(AppConfig):
         access_changed.connect(reauthorize, weak=False)
         panels = ("sessions_app.panels.ToolsPanel", "sessions_app.console.recent.RecentConversationsPanel")
         register(Extension(erase=erase_conversations, panels=panels))
+        register(Extension(panels=("sessions_app.preprocessor_panel.PreprocessorPanel",)))

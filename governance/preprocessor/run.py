@@ -1,5 +1,6 @@
 """Runs an agent's pre-processor, and holds what it returns to what a script may change."""
 
+import asyncio
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -19,6 +20,7 @@ MAX_INPUT_CHARACTERS = 32_000
 MAX_PROMPT_CHARACTERS = 200_000
 MAX_OBJECT_BYTES = 64_000
 MAX_REJECT_CHARACTERS = 2000
+SLOW_TO_CHECK_CHARACTERS = 50_000
 
 
 class ScriptInput(msgspec.Struct):
@@ -59,6 +61,12 @@ class _Changes(Input):
 async def preprocess(script: Preprocessor, given: ScriptInput, *, owner: str = "") -> ScriptResult:
     """Raises ScriptError. `owner` is the agent's id, by which the workers are shared out."""
     returned = await run_script(script, given, owner=owner)
+    if returned.characters > SLOW_TO_CHECK_CHARACTERS:
+        return await asyncio.to_thread(_checked, returned, given)
+    return _checked(returned, given)
+
+
+def _checked(returned: Returned, given: ScriptInput) -> ScriptResult:
     try:
         result = _result(_changes(returned), given)
     except Invalid as refusal:

@@ -32,6 +32,7 @@ class ScriptError(Exception):
 @dataclass(frozen=True)
 class Returned:
     value: Any
+    characters: int  # of the value as JSON
     output: str
     seconds: float  # without waiting for a worker or starting one
 
@@ -78,7 +79,7 @@ async def _run(script: Script, values: str, owner: str, *, check_only: bool) -> 
     if "failure" in answer:
         raise _failure(script, **answer["failure"], output=output)
     try:
-        return Returned(json.loads(answer["result"]), output, time.perf_counter() - started)
+        return Returned(json.loads(answer["result"]), len(answer["result"]), output, time.perf_counter() - started)
     except (RecursionError, ValueError):
         raise ScriptError("The result is nested too deeply, or is not JSON.", output=output) from None
 

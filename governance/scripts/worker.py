@@ -11,7 +11,7 @@ import signal
 import sys
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from datetime import time as time_of_day
 from functools import cache
@@ -19,8 +19,9 @@ from queue import SimpleQueue
 from typing import Any
 
 MAX_OUTPUT_CHARACTERS = 10_000
-MAX_RESULT_CHARACTERS = 2_000_000
+MAX_RESULT_CHARACTERS = 1_000_000
 MAX_MESSAGE_CHARACTERS = 1000
+TOO_LONG = f"The result is longer than {MAX_RESULT_CHARACTERS:,} characters"
 
 
 class Failure(Exception):
@@ -50,7 +51,7 @@ def monty_pool() -> Any:
 
 
 def run_python(run: Run) -> str:
-    from pydantic_monty import MontyRuntimeError, MontySyntaxError
+    from pydantic_monty import MontyCrashedError, MontyRuntimeError, MontySyntaxError
 
     # A first `return` lets Monty compile without running. A last one keeps a final expression from being the result.
     before = "return\n" if run.check_only else ""
@@ -70,6 +71,8 @@ def run_python(run: Run) -> str:
         elif message.startswith("TimeoutError: feed time limit"):
             kind = "time"
         raise Failure(kind, message, frames[-1].line - before.count("\n") if frames else None) from None
+    except MontyCrashedError as error:
+        raise Failure("time" if error.timed_out else "unavailable", f"The script's process crashed: {error}") from None
     return bounded_json(value)
 
 
@@ -81,7 +84,7 @@ def bounded_json(value: Any) -> str:
             pieces.append(piece)
             size += len(piece)
             if size > MAX_RESULT_CHARACTERS:
-                break
+                raise Failure("result", TOO_LONG)
     except (TypeError, ValueError, RecursionError) as error:
         raise Failure("result", f"The result cannot be written as JSON: {error}") from None
     return "".join(pieces)
@@ -97,6 +100,7 @@ def iso_text(value: Any) -> str:
 LINES_ABOVE_SCRIPT = 1000
 THROWN_AT = re.compile(r"^    at .* \(<input>:(\d+):\d+\)$", re.MULTILINE)
 UNPARSED_AT = re.compile(r"^    at <input>:(\d+):\d+$", re.MULTILINE)
+DESTRUCTURING = re.compile(r"^(?=[ \t]*(?:const|let|var)[ \t]*[{\[])", re.MULTILINE)
 HARNESS = """(values, maxOutput, maxResult) => {
   const { parse, stringify } = JSON;
   let output = "";
@@ -114,12 +118,30 @@ HARNESS = """(values, maxOutput, maxResult) => {
     const result = script();
     if (result instanceof Promise) throw new TypeError("A script cannot return a promise");
     if (typeof result === "function") throw new TypeError("A script cannot return a function");
-    return (stringify(result) ?? "null").slice(0, maxResult + 1);
+    const text = stringify(result) ?? "null";
+    return text.length > maxResult ? null : text;
   };
 }"""
 
 
 def run_javascript(run: Run) -> str:
+    """QuickJS blames a failed `const {a} = b` on the statement before it. A script has no effects, so it runs again,
+    with a statement put at the start of each such line, only to learn the line."""
+    deadline = time.monotonic() + run.seconds
+    try:
+        return evaluate_javascript(run)
+    except Failure as failure:
+        marked, left = DESTRUCTURING.sub("globalThis; ", run.source), deadline - time.monotonic()
+        if failure.details["kind"] == "error" and marked != run.source and left > 0:
+            try:
+                evaluate_javascript(replace(run, source=marked, seconds=left))
+            except Failure as again:
+                if again.details["message"] == failure.details["message"]:
+                    raise
+        raise
+
+
+def evaluate_javascript(run: Run) -> str:
     import quickjs
 
     context = quickjs.Context()
@@ -133,14 +155,15 @@ def run_javascript(run: Run) -> str:
     if run.check_only:
         return "null"
     try:
-        return str(call(context.eval_bytecode(compiled)))
+        result: str | None = call(context.eval_bytecode(compiled))
     except quickjs.JSException as error:
         raise javascript_failure(str(error), "error", THROWN_AT) from None
-    except UnicodeError:
-        raise Failure("error", "The script gave text that holds half of a surrogate pair") from None
     finally:
         context.set_memory_limit(-1)
         run.print(json.loads(call(None)))
+    if result is None:
+        raise Failure("result", TOO_LONG)
+    return result
 
 
 def javascript_failure(report: str, kind: str, frame: re.Pattern[str]) -> Failure:
@@ -158,10 +181,7 @@ ENGINES = {"python": run_python, "javascript": run_javascript}
 
 def answer(run: Run) -> dict[str, Any]:
     try:
-        result = ENGINES[run.language](run)
-        if len(result) > MAX_RESULT_CHARACTERS:
-            raise Failure("result", f"The result is longer than {MAX_RESULT_CHARACTERS:,} characters")
-        outcome: dict[str, Any] = {"result": result}
+        outcome: dict[str, Any] = {"result": ENGINES[run.language](run)}
     except Failure as failure:
         outcome = {"failure": failure.details}
     if len(run.output) > MAX_OUTPUT_CHARACTERS:

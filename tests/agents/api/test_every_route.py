@@ -38,6 +38,9 @@ EXPECTED = {
         "agents/{agent}": "GET PATCH DELETE",
         "agents/{agent}/changes": "GET",
         "agents/{agent}/conversations": "GET",
+        "agents/{agent}/preprocessor/test": "POST",
+        "agents/{agent}/quota": "GET PUT DELETE",
+        "agents/{agent}/quota/reset": "POST",
         "agents/{agent}/references": "GET",
         "agents/{agent}/roles": "GET",
         "agents/{agent}/roles/{email}": "PUT",
@@ -183,6 +186,7 @@ GOOD_BODIES = {
     "operators": {"email": "new@example.com", "display_name": "N", "password": "", "active": True, "permissions": []},
     "providers": {"name": "new", "kind": "openai-compatible", "base_url": "http://127.0.0.1:9", "api_key": "key"},
     "tokens": {"name": "new", "chat_agents": ["support"]},
+    "quota": {"limit_tokens": 9, "period_days": 7, "starts_at": "2030-01-01T00:00:00Z", "user_daily_tokens": 3},
     "roles": {"roles": ["editor"]},
     "scale": {"min_replicas": 1, "max_replicas": 2},
     "test": {"model": "demo", "context_length": 4096, "options": {}},
@@ -223,6 +227,8 @@ def test_odd_input_is_never_a_server_error(root, agent, names):
         good_body = next((GOOD_BODIES[part] for part in reversed(path.split("/")) if part in GOOD_BODIES), document)
         if route == "POST /api/agents":
             good_body = document | {"id": "", "slug": ""}
+        elif "/preprocessor/" in route:
+            good_body = {"script": {"language": "javascript", "source": "return {}"}, "input": "Hi", "variables": {}}
         elif route == "PATCH /api/providers/{name}":
             good_body = good_body | {"name": "demo"}
         for target, options in odd_requests(method, path, names(path), good_body, dice):
