@@ -61,7 +61,7 @@ def connect(request: HttpRequest) -> HttpResponse:
     preset = PRESETS[wanted.preset]
     base_url = wanted.base_url.strip() or preset.base_url
     others = providers_of(actor).exclude(kind=preset.kind, base_url=clean_base_url(base_url, KINDS[preset.kind]))
-    if unfinished := others.filter(pk=request.session.get(_UNFINISHED)).first():
+    if unfinished := others.filter(pk=request.session.get(_UNFINISHED, 0)).first():
         _discard(unfinished, actor)
     provider, created = connect_provider(preset.name, preset.kind, base_url, wanted.api_key, actor=actor)
     if created:

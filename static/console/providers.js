@@ -165,7 +165,7 @@ export function modelTrial(form, onResult = () => {}) {
     const reply = await outcome.during(`Waiting for ${name} to answer…`, work, "The test failed.");
     if (!reply) return;
     const words = reply.text.trim().replaceAll("**", "");
-    const heading = `${name} answered in ${(reply.milliseconds / 1000).toFixed(1)} s.`;
+    const heading = `${name} answered in ${reply.milliseconds.toLocaleString("en")} ms.`;
     outcome.say("success", heading, words && `“${words.length > 300 ? `${words.slice(0, 300)}…` : words}”`);
     onResult(true);
   });

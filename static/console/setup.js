@@ -17,7 +17,9 @@ let provider;
 const trial = modelTrial(trialForm, (passed) => {
   finish.hidden = !passed;
   test.classList.toggle("primary", !passed);
-  if (passed) finish.focus();
+  if (!passed) return;
+  finish.focus({ preventScroll: true });
+  trialForm.scrollIntoView({ block: "nearest" });
 });
 
 function disconnect() {
