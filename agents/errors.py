@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.conf import settings
+
 
 class Refusal(Exception):
     status = 400
@@ -48,6 +50,10 @@ class Conflict(Refusal):
 class TooLarge(Refusal):
     status = 413
     code = "too_large"
+
+    @classmethod
+    def body(cls) -> "TooLarge":
+        return cls(f"The body must be at most {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes.")
 
 
 class TooMany(Refusal):

@@ -31,7 +31,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     await lifecycle.start()  # not every server has a lifespan
     if scope["type"] == "websocket":
         await sockets(scope, receive, send)
-    elif scope["path"] == "/healthz":
+    elif scope["path"] == "/healthz" and scope["method"] in ("GET", "HEAD"):
         await report_health(Exchange(scope, receive, send))
     elif not await router.serve(scope, receive, send):
         await pages(scope, receive, send)

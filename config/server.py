@@ -19,8 +19,8 @@ from daphne.server import Server, twisted_loop
 from django.conf import settings
 from twisted.internet import reactor
 
+from agents.errors import TooLarge
 from agents.process.loop import spawn
-from channels_app.streaming.exchange import body_too_large
 from config import lifecycle
 from config.asgi import application
 
@@ -52,7 +52,7 @@ class BoundedRequest(http_protocol.WebRequest):
         was_within = self._received <= limit
         self._received += announced if announced > limit else size
         if was_within and self._received > limit:
-            body = msgspec.json.encode(body_too_large().as_json())
+            body = msgspec.json.encode(TooLarge.body().as_json())
             head = b"HTTP/1.1 413 Content Too Large\r\ncontent-type: application/json\r\nconnection: close\r\n"
             self.channel.transport.write(b"%bcontent-length: %d\r\n\r\n%b" % (head, len(body), body))
             # Closing at once would reset the connection under a client that is still sending, and hide the answer.

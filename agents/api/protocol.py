@@ -4,7 +4,6 @@ import logging
 from typing import Any
 
 import msgspec
-from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import HttpResponse
@@ -63,7 +62,7 @@ def handle_exception(error: Exception, context: Any) -> HttpResponse | None:
             refusal.status = error.status_code
             return error_response(refusal)
         case RequestDataTooBig():
-            return error_response(TooLarge(f"The body must be at most {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes."))
+            return error_response(TooLarge.body())
         case SuspiciousOperation():
             return error_response(Invalid(str(error)))
         case OperationalError() | InterfaceError():

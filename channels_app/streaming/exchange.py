@@ -24,10 +24,6 @@ _STREAM_HEADERS = [(b"content-type", b"text/event-stream"), (b"x-accel-buffering
 _encode = msgspec.json.Encoder().encode
 
 
-def body_too_large() -> TooLarge:
-    return TooLarge(f"The body must be at most {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes.")
-
-
 class Exchange:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._scope, self._receive, self._send = scope, receive, send
@@ -55,7 +51,7 @@ class Exchange:
                 raise Invalid("The body was cut short.")
             body += message.get("body", b"")
             if len(body) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-                raise body_too_large()
+                raise TooLarge.body()
             if not message.get("more_body"):
                 return parse_json(bytes(body))
 

@@ -9,7 +9,8 @@ _PHRASES = (
     "|你好|您好|谢谢|謝謝|再见|转人工|人工客服"
     "|こんにちは|ありがとう(ございます)?|안녕하세요|감사합니다|مرحبا|شكرا"
     "|((can|could|may) i |i (want|need|would like|d like) (to )?|let me |get me |connect me |transfer me )?"
-    "(talk |speak |chat )?(to |with )?(an? )?(real |live )?(human|person|operator|representative|someone|agent)( being)?"
+    "(talk |speak |chat )?(to |with )?(an? )?(real |live )?"
+    "(human|person|operator|representative|someone|agent)( being)?"
 )
 _LONGEST = 80
 
