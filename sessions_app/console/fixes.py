@@ -7,7 +7,7 @@ from agents.patches import Json
 from agents.people.access import Actor
 from agents.providers.actions import providers_of
 
-_MODEL_FAULTS = ("provider_error", "model_not_configured", "context_overflow")
+_MODEL_FAULTS = ("provider_error", "model_not_configured", "context_overflow", "guardrail_unavailable")
 
 
 class Fixes:
@@ -26,11 +26,14 @@ class Fixes:
         if code == "provider_error" and blamed:
             links.append((f"Check {blamed.name}", reverse("admin:agents_provider_change", args=[blamed.pk])))
         if code in _MODEL_FAULTS and self._edits:
-            links.append(
-                ("The agent's models", reverse("admin:agents_agent_section", args=[self._agent_id, "config", "models"]))
-            )
+            links.append(("The agent's models", self._config("models")))
         if code in _MODEL_FAULTS and self._manages_providers:
             links.append(("Default models", reverse("admin:agents_deployment_changelist")))
+        if code == "preprocessor_failed" and self._edits:
+            links.append(("The pre-processor", self._config("pre-processor")))
         if code == "agent_disabled" and self._edits:
             links.append(("Start the agent", reverse("admin:agents_agent_change", args=[self._agent_id])))
         return links
+
+    def _config(self, section: str) -> str:
+        return reverse("admin:agents_agent_section", args=[self._agent_id, "config", section])

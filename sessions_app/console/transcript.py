@@ -32,6 +32,9 @@ def described(event: Json) -> Json:
     """Any event as a row: where it stands, a line about it, and all its fields."""
     fields = {name: value for name, value in event.items() if name not in _PLACE}
     gist = next((str(fields[name]) for name in _GIST_FIELDS if fields.get(name)), "")
+    if event.get("type") == "guardrail":
+        rule = f"rule {event['rule']}" if event["rule"] else "stay-on-topic"
+        gist = f"The {event['stage']} broke {rule}. {gist}"
     shown = {
         "gist": gist[:200],
         "status": fields.get("status"),

@@ -173,6 +173,19 @@ def test_a_failure_links_to_fixes_that_the_reader_may_use(admin, agent):
     assert not any(link in page for link in links)
 
 
+@pytest.mark.parametrize("code", ["preprocessor_failed", "guardrail_unavailable", "agent_disabled"])
+def test_other_failures_lead_to_pages_that_exist(admin, agent, code):
+    conversation = store(agent, asked("Hi"), done("", "failed", code=code))
+    fixes = admin.get(page_of(conversation)).context["exchanges"][0].fixes
+    assert {admin.get(link).status_code for _, link in fixes} == {200}
+
+
+def test_a_guardrail_is_shown_where_it_acted(admin, agent):
+    broken = {"type": "guardrail", "stage": "reply", "rule": 2, "text": "No prices."}
+    page = admin.text(page_of(store(agent, asked("How much?"), broken, done("I cannot say.", "blocked"))))
+    assert in_order(page, "How much?", "The reply broke rule 2. No prices.", "I cannot say.", "Blocked")
+
+
 def test_long_logs_are_paged_with_nothing_left_out(admin, agent):
     conversation = store(agent, *(event for turn in range(60) for event in (asked(f"Q{turn}"), done(f"A{turn}"))))
 
