@@ -1,22 +1,34 @@
 """Tells an agent's owner about what needs a person."""
 
+from django.conf import settings
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from agents.mail import queue_mail
 from agents.models import Agent, Notification
 from agents.people.access import Actor
 
 
+@transaction.atomic
 def notify_owner(agent_id: str, text: str, *, conversation_id: str = "") -> Notification:
-    agent = Agent.objects.get(pk=agent_id)
-    return Notification.objects.create(
-        recipient_id=agent.owner_id, agent=agent, text=text, conversation_id=conversation_id
+    agent = Agent.objects.select_related("owner").get(pk=agent_id)
+    email = (
+        queue_mail(agent.owner.email, f"[Retinue] {text}", _email_body(agent, text)) if agent.owner.is_active else None
     )
+    return Notification.objects.create(
+        recipient=agent.owner, agent=agent, text=text, conversation_id=conversation_id, email=email
+    )
+
+
+def _email_body(agent: Agent, text: str) -> str:
+    link = f"Your notifications: {settings.PUBLIC_URL}/admin/agents/notification/\n" if settings.PUBLIC_URL else ""
+    return f"{text}\n\nYou get this email because you own the agent {agent.name}.\n{link}"
 
 
 def notifications_of(actor: Actor) -> QuerySet[Notification]:
     actor.require_operator()
-    return Notification.objects.filter(recipient_id=actor.person_id)
+    return Notification.objects.filter(recipient_id=actor.person_id).select_related("email")
 
 
 def mark_read(notification_id: int, *, actor: Actor) -> None:

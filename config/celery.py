@@ -7,7 +7,7 @@ from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 
-app = Celery("retinue", include=["config.tasks", "sessions_app.tasks"])
+app = Celery("retinue", include=["agents.tasks", "config.tasks", "sessions_app.tasks"])
 app.set_default()
 app.conf.update(
     broker_url=settings.REDIS_URL or "memory://localhost/",

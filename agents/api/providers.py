@@ -14,6 +14,7 @@ from agents.providers import actions
 from agents.providers.client import ListedModel
 from agents.providers.kinds import KINDS, Option
 from agents.providers.messages import Tokens
+from agents.providers.prices import Price
 from agents.providers.profiles import Profiles, default_profiles
 
 
@@ -23,6 +24,7 @@ class Provider(msgspec.Struct):
     base_url: str
     has_api_key: bool
     signed_in: bool
+    prices: dict[str, Price]
     created_at: datetime
     updated_at: datetime
 

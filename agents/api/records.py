@@ -1,7 +1,7 @@
 """What happened: model calls, changes and notifications."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -21,6 +21,7 @@ class Usage(msgspec.Struct):
     output_tokens: int
     cached_tokens: Annotated[int, Meta(description="Part of the input.")]
     estimated: Annotated[bool, Meta(description="The provider reported no figures.")]
+    cost: Annotated[float | None, Meta(description="At the prices of its time. Null if the model had none.")]
     conversation_id: str
     turn: int
     created_at: datetime
@@ -37,6 +38,11 @@ class Change(msgspec.Struct):
     created_at: datetime
 
 
+class Email(msgspec.Struct):
+    status: Literal["pending", "sent", "failed"]
+    error: Annotated[str, Meta(description="Why the last attempt failed.")]
+
+
 class Notification(msgspec.Struct):
     id: int
     agent_id: str
@@ -44,6 +50,7 @@ class Notification(msgspec.Struct):
     conversation_id: str
     created_at: datetime
     read_at: datetime | None
+    email: Email | None
 
 
 class NotificationQuery(PageQuery):

@@ -61,14 +61,19 @@ def _recent_usage(agent: Agent) -> dict[str, Any]:
     rows = ledger.values(date=TruncDate("created_at")).annotate(
         tokens=Sum(F("input_tokens") + F("output_tokens")),
         calls=Count("id"),
+        total_cost=Sum("cost"),
+        unpriced=Count("id", filter=Q(cost=None)),
         estimates=Count("id", filter=Q(estimated=True)),
     )
     tokens = {row["date"]: row["tokens"] for row in rows}
+    costs = [row["total_cost"] for row in rows if row["total_cost"] is not None]
     return {
         "days": [(date, tokens.get(date, 0)) for date in dates],
         "peak": max(tokens.values(), default=0),
         "tokens": sum(tokens.values()),
         "calls": sum(row["calls"] for row in rows),
+        "cost": sum(costs) if costs else None,
+        "unpriced": sum(row["unpriced"] for row in rows),
         "estimated": any(row["estimates"] for row in rows),
     }
 

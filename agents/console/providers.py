@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 from agents.console.base import actor_of, refusals_shown_on, render_page
 from agents.console.profile_forms import ProfilesForm
 from agents.console.providers_presets import PRESETS
+from agents.console.providers_prices import PriceForm, is_for_prices, save_price
 from agents.console.records_lists import PagesAdmin, row_of
 from agents.errors import Conflict
 from agents.models import Deployment, Provider
@@ -115,13 +116,17 @@ def add_provider(request: HttpRequest) -> HttpResponse:
 
 def edit_provider(request: HttpRequest, pk: int) -> HttpResponse:
     provider = _provider(request, pk)
-    form = ProviderForm(request.POST or None, provider)
+    form = ProviderForm(None if is_for_prices(request) else request.POST or None, provider)
+    price_form = PriceForm(request, provider)
+    if save_price(request, provider, price_form):
+        return redirect("admin:agents_provider_change", pk)
     if form.is_valid():
         with refusals_shown_on(form):
             actions.update_provider(provider, form.changes(), actor=actor_of(request))
             messages.success(request, f"Saved {provider.name}.")
             return redirect("admin:agents_provider_change", pk)
     context = {"form": form, "provider": provider_facts(provider), "crumbs": _crumbs()}
+    context |= {"price_form": price_form, "prices": sorted(provider.prices.items())}
     return render_page(request, "console/providers/edit.html", provider.name, context)
 
 

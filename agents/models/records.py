@@ -1,6 +1,7 @@
 from django.db import models
 
 from agents.models.agents import Agent
+from agents.models.mail import OutgoingMail
 from agents.models.people import Person
 
 
@@ -28,6 +29,7 @@ class Notification(models.Model):
     conversation_id = models.CharField(max_length=32, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
     read_at = models.DateTimeField(null=True, blank=True)
+    email = models.OneToOneField(OutgoingMail, models.SET_NULL, null=True, blank=True, related_name="+")
 
     class Meta:
         ordering = ["-id"]

@@ -25,6 +25,7 @@ from agents.providers.credentials import clean_api_key, clean_base_url
 from agents.providers.kinds import KINDS, Kind
 from agents.providers.ledger import Ledger
 from agents.providers.messages import Message, ProviderError, Request
+from agents.providers.prices import Price
 from agents.providers.profiles import (
     ModelChoice,
     Profiles,
@@ -42,6 +43,8 @@ _WAIT_SECONDS = 120  # a local server may have to load the model first
 
 BaseUrl = Annotated[str, Meta(max_length=2000)]
 ApiKey = Annotated[str, Meta(max_length=8000)]
+ModelName = Annotated[str, Meta(min_length=1, max_length=200)]
+Prices = Annotated[dict[ModelName, Price | None], Meta(max_length=1000, description="By model. Null removes one.")]
 
 
 class NewProvider(Input):
@@ -49,6 +52,7 @@ class NewProvider(Input):
     kind: str
     base_url: BaseUrl | None = None
     api_key: ApiKey | None = None
+    prices: Prices = {}
 
 
 class ProviderChanges(Input):
@@ -56,10 +60,11 @@ class ProviderChanges(Input):
     kind: str | UnsetType = UNSET
     base_url: BaseUrl | UnsetType | None = UNSET
     api_key: ApiKey | UnsetType | None = UNSET  # empty removes the key, or signs out
+    prices: Prices = {}
 
 
 class ModelTrial(Input):
-    model: Annotated[str, Meta(min_length=1, max_length=200)]
+    model: ModelName
     context_length: Annotated[int, Meta(ge=512, le=100_000_000)] | None = None
     options: dict[str, OptionValue | None] = {}
 
@@ -93,6 +98,7 @@ def provider_json(provider: Provider) -> Json:
         "base_url": provider.base_url,
         "has_api_key": bool(provider.encrypted_secret) and not signs_in,
         "signed_in": bool(provider.encrypted_secret) and signs_in,
+        "prices": provider.prices,
         "created_at": provider.created_at.isoformat(),
         "updated_at": provider.updated_at.isoformat(),
     }
@@ -115,7 +121,9 @@ def create_provider(data: Any, *, actor: Actor) -> Provider:
     if Provider.objects.filter(name=name).exists():
         problem = f"There is already a provider named {name!r}."
         raise Conflict(problem, code="name_taken", fields={"name": problem})
-    provider = Provider.objects.create(name=name, kind=kind.name, base_url=base_url, encrypted_secret=encrypt(key))
+    provider = Provider.objects.create(
+        name=name, kind=kind.name, base_url=base_url, encrypted_secret=encrypt(key), prices=_stored(new.prices)
+    )
     _publish(deployment, actor, "provider.created", name, kind=kind.name, base_url=base_url)
     return provider
 
@@ -123,16 +131,16 @@ def create_provider(data: Any, *, actor: Actor) -> Provider:
 @transaction.atomic
 def update_provider(provider: Provider, changes: Any, *, actor: Actor) -> Provider:
     actor.require("manage_providers")
-    wanted = parse(changes, ProviderChanges)
     deployment, provider = Deployment.lock(), get_provider(provider.name)
+    wanted = parse(merge({"prices": provider.prices}, changes), ProviderChanges)
     if wanted.name not in (UNSET, provider.name):
         raise Invalid.field("name", "A provider's name never changes, because versions refer to it.")
     before = {"kind": provider.kind, "base_url": provider.base_url, "api_key": decrypt(provider.encrypted_secret)}
-    after = _changed(before, wanted)
-    changed = changed_paths(before, after)
+    after = _changed(before, wanted) | {"prices": _stored(wanted.prices)}
+    changed = changed_paths(before | {"prices": provider.prices}, after)
     if not changed:
         return provider
-    provider.kind, provider.base_url = after["kind"], after["base_url"]
+    provider.kind, provider.base_url, provider.prices = after["kind"], after["base_url"], after["prices"]
     provider.encrypted_secret = encrypt(after["api_key"])
     provider.save()
     if "kind" in changed:
@@ -259,6 +267,10 @@ def _ask(work: Coroutine[Any, Any, T]) -> T:
         raise ProviderFailed(str(error)) from None
     except TimeoutError:
         raise ProviderFailed(f"The provider did not answer within {_WAIT_SECONDS} seconds.") from None
+
+
+def _stored(prices: dict[str, Price | None]) -> Json:
+    return {model: msgspec.to_builtins(price) for model, price in prices.items() if price}
 
 
 def _kind_named(name: str) -> Kind:

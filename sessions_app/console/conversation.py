@@ -35,6 +35,7 @@ def conversation_page(request: HttpRequest, conversation_id: str) -> HttpRespons
     context["totals"] = _calls_of(conversation).aggregate(
         input=Sum("input_tokens", default=0),
         output=Sum("output_tokens", default=0),
+        total_cost=Sum("cost"),
         estimates=Count("pk", filter=Q(estimated=True)),
     )
     if access.for_operator and conversation.variables:
