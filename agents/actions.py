@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 
 from agents.audit import record
-from agents.document import behaviour_in, clean_document, document_of, get_version
+from agents.document import behaviour_in, clean_document, document_of, get_version, settings_in
 from agents.errors import Conflict, Invalid
 from agents.extensions import Reference, extensions
 from agents.handles import free_handle, require_free
@@ -147,14 +147,18 @@ def _apply(agent: Agent, before: Json, after: Json, *, actor: Actor, restored_fr
 def _save(agent: Agent, before: Json, after: Json, *, actor: Actor, restored_from: int | None = None) -> None:
     behaviour = behaviour_in(after)
     changed = changed_paths(behaviour_in(before), behaviour)
+    for extension in extensions:
+        extension.validate(after)
     if changed:
         check_profiles(after["models"], "models")
         for extension in extensions:
-            extension.validate(after)
             extension.before_publish(agent, behaviour)
         agent.version += 1
     for column in _COLUMNS:
         setattr(agent, column, after[column])
+    if before and settings_in(before) != settings_in(after):
+        announce_access_change(agent_id=agent.id)
+    agent.settings = settings_in(after)
     agent.revision += 1
     agent.save()
     Handle.objects.bulk_create([Handle(name, agent.id) for name in {agent.id, agent.slug}], ignore_conflicts=True)

@@ -103,8 +103,13 @@ def as_json(value: Any) -> Json:
     return data
 
 
+def settings_in(document: Json) -> Json:
+    return {each.name: document[each.name] for each in sections() if not each.versioned and each.name in document}
+
+
 def behaviour_in(document: Json) -> Json:
-    return {key: value for key, value in document.items() if key not in Identity.__struct_fields__}
+    unversioned = {*Identity.__struct_fields__, *settings_in(document)}
+    return {key: value for key, value in document.items() if key not in unversioned}
 
 
 def get_version(agent: Agent, number: int | None = None) -> AgentVersion:
@@ -117,4 +122,5 @@ def get_version(agent: Agent, number: int | None = None) -> AgentVersion:
 def document_of(agent: Agent, version: AgentVersion | None = None) -> Json:
     """Today's identity with one version's behaviour. A section that the version predates has its default."""
     identity = {key: getattr(agent, key) for key in Identity.__struct_fields__} | {"owner": agent.owner.email}
-    return as_json(msgspec.convert(identity | (version or get_version(agent)).behaviour, document_type()))
+    behaviour = (version or get_version(agent)).behaviour
+    return as_json(msgspec.convert(identity | agent.settings | behaviour, document_type()))

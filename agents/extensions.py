@@ -14,14 +14,15 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Section(Generic[T]):
-    """A key of the agent's JSON that is part of its versioned behaviour."""
+    """A key of the agent's JSON."""
 
     name: str
     shape: Any  # the type that msgspec checks it against
     default: Callable[[], T]
+    versioned: bool = True  # if not, it is kept in `Agent.settings`, and a change acts at once
 
-    def read(self, behaviour: Json) -> T:
-        value: T = msgspec.convert(behaviour[self.name], self.shape) if self.name in behaviour else self.default()
+    def read(self, stored: Json) -> T:
+        value: T = msgspec.convert(stored[self.name], self.shape) if self.name in stored else self.default()
         return value
 
 
@@ -32,12 +33,24 @@ class Reference(msgspec.Struct):
     name: str
 
 
+class InjectionFinding(msgspec.Struct, frozen=True):
+    """A passage that stays in the stored text, and is kept from the model."""
+
+    field: str
+    document: str  # the field, as operators know it
+    line: int
+    kind: str
+    label: str  # the kind, in words
+    excerpt: str
+
+
 @dataclass(frozen=True)
 class Extension:
     sections: tuple[Section[Any], ...] = ()
     panels: tuple[str, ...] = ()  # dotted paths of console panels, imported when the console first needs them
     validate: Callable[[Json], None] = lambda document: None  # raises Invalid
     before_publish: Callable[[Agent, Json], None] = lambda agent, behaviour: None  # raises a Refusal
+    findings: Callable[[Json], list[InjectionFinding]] = lambda document: []
     references: Callable[[Agent], list[Reference]] = lambda agent: []
     erase: Callable[[Agent], None] = lambda agent: None  # for what does not cascade from the agent's row
 
@@ -47,6 +60,10 @@ extensions: list[Extension] = []
 
 def register(extension: Extension) -> None:
     extensions.append(extension)
+
+
+def injection_findings(document: Json) -> list[InjectionFinding]:
+    return [finding for extension in extensions for finding in extension.findings(document)]
 
 
 def sections() -> list[Section[Any]]:

@@ -12,6 +12,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from config.api_settings import *  # noqa: F403
 from config.console_settings import *  # noqa: F403
+from config.email_settings import email_settings
 from config.keys import load_key
 
 django_stubs_ext.monkeypatch()
@@ -83,12 +84,20 @@ if PUBLIC_URL:
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * 2**20
 
+# Where email goes
+
+SENDS_EMAIL: bool = False
+globals().update(email_settings(env, PUBLIC_URL))
+
 # How work runs
 
 LEASE_SECONDS = _positive("RETINUE_LEASE_SECONDS", 30)
 DRAIN_SECONDS = _positive("RETINUE_DRAIN_SECONDS", 25)
+CELERY_APP = "config.celery.app"
 CELERY_BEAT_SCHEDULE = {  # in seconds
+    "send-mail": {"task": "agents.tasks.send_mail", "schedule": 30},
     "clear-expired-sign-ins": {"task": "config.tasks.clear_expired_sign_ins", "schedule": 3600},
+    "end-long-waits": {"task": "sessions_app.tasks.end_long_waits", "schedule": 5},
     "tend-quotas": {"task": "sessions_app.tasks.tend_quotas", "schedule": 60},
 }
 

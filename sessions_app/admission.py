@@ -1,17 +1,18 @@
 """The door through which every channel's messages enter."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from msgspec import Meta
 
 from agents.errors import Conflict, Invalid, TooMany
 from agents.parsing import Input
-from agents.people.access import Actor
+from agents.people.access import Asker
 from agents.process import database
 from governance.guardrails.declined import without_declined
 from sessions_app.conversations import agent_disabled, check_size, require_writer, start_conversation
+from sessions_app.disclosures import log_disclosure
 from sessions_app.events import Asked, Logged
 from sessions_app.live.feed import Feed
 from sessions_app.live.hub import hub
@@ -24,7 +25,9 @@ MAX_KEY_CHARACTERS = 200
 MAX_UNANSWERED = 20
 
 # Says who is asking, or raises a Refusal. It runs on a database thread, again whenever that could have changed.
-Identify = Callable[[], Actor]
+Identify = Callable[[], Asker]
+# A channel's own limits. It runs in the admitting transaction, for each message that is not a repeat, and may refuse.
+Screen = Callable[[store.Head], None]
 
 
 class NewMessage(Input):
@@ -52,6 +55,7 @@ class Receipt:
     identify: Identify
     logged: Logged | None = None  # None for a repeat of an earlier message
     claim: store.Claim | None = None  # None while an earlier message is being answered
+    preface: tuple[Logged, ...] = ()  # what a new conversation's log holds before its first message
 
     def reply(self) -> Feed:
         """Enter it before the next `await`, so that no word is missed."""
@@ -65,17 +69,34 @@ class Receipt:
         )
 
 
-async def send_message(identify: Identify, conversation_id: str, asked: Asked) -> Receipt:
-    return await _submit(lambda: _admit(identify, identify(), conversation_id, asked))
+async def send_message(
+    identify: Identify, conversation_id: str, asked: Asked, *, screen: Screen | None = None
+) -> Receipt:
+    return await _submit(lambda: _admit(identify, identify(), conversation_id, asked, screen))
 
 
 async def start_with_message(
-    identify: Identify, handle: str, asked: Asked, *, channel: str, end_user_id: str = ""
+    identify: Identify,
+    handle: str,
+    asked: Asked,
+    *,
+    channel: str,
+    end_user_id: str = "",
+    confirmed: str | None = None,
+    screen: Screen | None = None,
 ) -> Receipt:
+    """A repeat of a message with a key starts no second conversation.
+
+    A channel that blocks on the disclosure gives the text that was `confirmed`, which is empty if none was.
+    """
+
     def start_and_admit() -> Receipt:
         actor = identify()
-        started = start_conversation(handle, actor=actor, channel=channel, end_user_id=end_user_id)
-        return _admit(identify, actor, started.id, asked)
+        started = start_conversation(handle, actor=actor, channel=channel, end_user_id=end_user_id, key=asked.key)
+        if confirmed is None or not started.disclosure.text:
+            return _admit(identify, actor, started.id, asked, screen)
+        preface = log_disclosure(started.id, "confirmed", shown=confirmed)
+        return replace(_admit(identify, actor, started.id, asked, screen), preface=tuple(preface))
 
     return await _submit(start_and_admit)
 
@@ -100,13 +121,11 @@ async def _submit(admit: Callable[[], Receipt]) -> Receipt:
     return receipt
 
 
-def _admit(identify: Identify, actor: Actor, conversation_id: str, asked: Asked) -> Receipt:
+def _admit(identify: Identify, actor: Asker, conversation_id: str, asked: Asked, screen: Screen | None) -> Receipt:
     head = store.lock_head(conversation_id) if conversation_id.isalnum() else None
     if head is None:
         raise no_such_conversation()
-    access = access_to(
-        actor, agent_id=head.agent_id, owner_id=head.owner_id, started_by_id=head.started_by_id, channel=head.channel
-    )
+    access = access_to(actor, head.parties)
     require_writer(access)
     if asked.key and (earlier := store.find_message(head.id, asked.key)):
         if (earlier[1].text, earlier[1].task_input) != (asked.text, asked.task_input):
@@ -116,6 +135,8 @@ def _admit(identify: Identify, actor: Actor, conversation_id: str, asked: Asked)
         raise agent_disabled()
     if head.unanswered >= MAX_UNANSWERED:
         raise TooMany(f"{MAX_UNANSWERED} messages are already waiting for an answer.", code="too_many_waiting")
+    if screen:
+        screen(head)
     if asked.history and head.setup().may_decline:
         asked.history = without_declined(head.agent_id, asked.history)
     logged, claim = store.store_message(head, asked)

@@ -11,13 +11,16 @@ class SessionsConfig(AppConfig):
         from agents.extensions import Extension, register
         from agents.people.access import access_changed
         from sessions_app.conversations import erase_conversations
+        from sessions_app.handoff.settings import HANDOFF
         from sessions_app.live.hub import hub
         from sessions_app.live.signals import Reauthorize
 
-        def reauthorize(person_id: int, **signal: Any) -> None:
-            hub.announce(Reauthorize(person_id))
+        def reauthorize(participant: str, agent_id: str, **signal: Any) -> None:
+            hub.announce(Reauthorize(participant, agent_id))
 
         access_changed.connect(reauthorize, weak=False)
         panels = ("sessions_app.panels.ToolsPanel", "sessions_app.console.recent.RecentConversationsPanel")
-        register(Extension(erase=erase_conversations, panels=panels))
+        register(Extension(sections=(HANDOFF,), erase=erase_conversations, panels=panels))
         register(Extension(panels=("sessions_app.preprocessor_panel.PreprocessorPanel",)))
+        console = "sessions_app.console.guardrails"
+        register(Extension(panels=(f"{console}.GuardrailsPanel", f"{console}.PromptPanel")))

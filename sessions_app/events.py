@@ -6,8 +6,10 @@ from typing import Any, Literal
 import msgspec
 
 from agents.providers.messages import Message, ToolCall
+from governance.transparency.settings import Level
 
 Status = Literal["completed", "declined", "blocked", "waiting", "cancelled", "failed"]
+OUTSIDE_TURNS = 0  # the turn of an entry that belongs to none, and that no model reads
 
 
 class _Entry(msgspec.Struct, tag_field="type", omit_defaults=True):
@@ -77,6 +79,19 @@ class Recovered(_Entry, tag="recovery"):
     crashes: int
 
 
+class HandoffChanged(_Entry, tag="handoff"):
+    state: Literal["waiting", "taken", "returned", "missed", "contact_left"]
+    reason: str = ""
+    operator: str = ""
+    email: str = ""  # where the person would like an answer
+
+
+class OperatorMessage(_Entry, tag="operator_message"):
+    text: str
+    name: str  # as the person sees it
+    operator: str
+
+
 class Done(_Entry, tag="done"):
     status: Status
     text: str  # the whole reply, the words of its steps included
@@ -92,8 +107,36 @@ class Done(_Entry, tag="done"):
     output_tokens: int = 0
     duration_ms: int = 0
 
+    def silenced(self) -> "Done":
+        costs = {field: getattr(self, field) for field in ("input_tokens", "output_tokens", "duration_ms")}
+        return Done("waiting", "", code="handoff", withheld=self.withheld, **costs)
 
-Entry = Asked | Preprocessed | Guardrail | Step | ToolRun | Compacted | Retried | Recovered | Done
+
+class DisclosurePresented(_Entry, tag="disclosure.presented"):
+    level: Level
+    text: str
+
+
+class DisclosureConfirmed(_Entry, tag="disclosure.confirmed"):
+    level: Level
+    text: str
+
+
+Entry = (
+    Asked
+    | Preprocessed
+    | Guardrail
+    | Step
+    | ToolRun
+    | Compacted
+    | Retried
+    | Recovered
+    | HandoffChanged
+    | OperatorMessage
+    | Done
+    | DisclosurePresented
+    | DisclosureConfirmed
+)
 
 
 class Logged(msgspec.Struct, tag="logged"):
@@ -106,8 +149,12 @@ class Logged(msgspec.Struct, tag="logged"):
 # What anyone but an operator sees. Types and fields that are not listed stay hidden.
 _PUBLIC_FIELDS = {
     "message": {"text", "key"},
+    "operator_message": {"text", "name"},
+    "handoff": {"state"},
     "guardrail": {"stage", "rule"},
     "tool": {"name", "status"},
+    "disclosure.presented": {"level", "text"},
+    "disclosure.confirmed": {"level", "text"},
     "done": {"status", "text", "code", "notice", "quota", "truncated", "input_tokens", "output_tokens"},
 }
 _INTERNAL_FIELDS = ("replay", "closing_offset", "delivery")

@@ -3,6 +3,18 @@ from django.db import models
 from agents.models import Agent, Person
 
 
+class Handoff(models.TextChoices):
+    WAITING = "waiting", "Waiting for a person"
+    TAKEN = "taken", "With a person"
+    # The agent answers again in these two.
+    MISSED = "missed", "Nobody came"
+    CONTACT_LEFT = "contact_left", "Left an email address"
+
+
+AGENT_IS_SILENT = (Handoff.WAITING, Handoff.TAKEN)
+IN_INBOX = models.Q(handoff_since__isnull=False)
+
+
 class Conversation(models.Model):
     id = models.CharField(primary_key=True, max_length=32)
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="conversations", db_index=False)
@@ -10,6 +22,8 @@ class Conversation(models.Model):
     channel = models.CharField(max_length=20)  # web, api or openai
     started_by = models.ForeignKey(Person, models.SET_NULL, null=True, related_name="conversations")
     end_user_id = models.CharField(max_length=200, blank=True)  # a name inside this agent alone
+    # Who is talking: operator:ID, member:ID, visitor:ID or named:END_USER_ID. Empty when a caller named nobody.
+    participant = models.CharField(max_length=220, blank=True)
     variables = models.JSONField(default=dict)
     overrides = models.JSONField(null=True, blank=True)  # what the pre-processor did to the prompt and the tools
     title = models.CharField(max_length=100, blank=True)  # the start of the first message
@@ -17,10 +31,14 @@ class Conversation(models.Model):
     created_at = models.DateTimeField()
     updated_at = models.DateTimeField()
 
+    handoff = models.CharField(max_length=20, choices=Handoff, blank=True, db_default="")
+    handoff_since = models.DateTimeField(null=True, blank=True)
+
     # A turn's number is the `seq` of the message that it answers.
     last_seq = models.PositiveIntegerField(default=0)
     answered_turn = models.PositiveIntegerField(default=0)
     compacted_turn = models.PositiveIntegerField(default=0)  # a summary stands for the turns up to this one
+    message_count = models.PositiveIntegerField(db_default=0)
     unanswered = models.PositiveIntegerField(default=0)
     cancel_requested = models.BooleanField(default=False)
 
@@ -33,6 +51,8 @@ class Conversation(models.Model):
         ordering = ["-created_at"]
         indexes = [
             models.Index(fields=["agent", "created_at"], name="conversation_by_agent"),
+            models.Index(fields=["agent", "participant", "created_at"], name="conversation_by_participant"),
+            models.Index(fields=["handoff_since"], name="conversation_in_inbox", condition=IN_INBOX),
             models.Index(
                 fields=["lease_expires"], name="conversation_leased", condition=models.Q(lease_expires__isnull=False)
             ),

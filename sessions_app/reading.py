@@ -1,42 +1,61 @@
 """Who may read which conversation, and the reads that pages and lists make."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import msgspec
 from django.db.models import Q, QuerySet
 
 from agents.errors import NotFound
 from agents.models import Role
-from agents.people.access import Actor, agents_of
+from agents.people.access import Actor, Asker, EndUser, agents_of
 from sessions_app.events import Entry, Logged
-from sessions_app.models import Conversation, Event
+from sessions_app.models import IN_INBOX, Conversation, Event
 
 WEB = "web"
 
 
 @dataclass(frozen=True, slots=True)
 class Access:
-    person_id: int | None
+    participant: str  # the reader
+    agent_id: str
     may_write: bool
     for_operator: bool  # sees tool arguments, results and the causes of errors
+
+
+class Parties(NamedTuple):
+    """All of a conversation that decides who may read it."""
+
+    agent_id: str
+    owner_id: int
+    channel: str
+    started_by_id: int | None
+    participant: str
+    handoff: str
 
 
 def no_such_conversation() -> NotFound:
     return NotFound("There is no such conversation.", code="conversation_not_found")
 
 
-def access_to(actor: Actor, *, agent_id: str, owner_id: int, started_by_id: int | None, channel: str) -> Access:
-    """Raises NotFound unless the actor may at least read the conversation."""
-    roles = actor.roles_on(agent_id, owner_id)
-    if actor.chat_agents is not None:
+def access_to(asker: Asker, parties: Parties) -> Access:
+    """Raises NotFound unless the asker may at least read the conversation."""
+    grant = partial(Access, asker.participant, parties.agent_id)
+    if isinstance(asker, EndUser):
+        if (parties.agent_id, parties.participant, parties.channel) == (asker.agent_id, asker.participant, WEB):
+            return grant(may_write=True, for_operator=False)
+        raise no_such_conversation()
+    roles = asker.roles_on(parties.agent_id, parties.owner_id)
+    started_it = bool(roles) and parties.started_by_id == asker.person_id
+    if asker.chat_agents is not None:
         # A chat token serves its holder's end users. It does not open the holder's own chats.
-        if roles and started_by_id == actor.person_id and channel != WEB:
-            return Access(actor.person_id, may_write=True, for_operator=False)
-    elif roles and started_by_id == actor.person_id:
-        return Access(actor.person_id, may_write=True, for_operator=roles != {Role.INBOX})
-    elif Role.TRANSCRIPT_READER in roles:
-        return Access(actor.person_id, may_write=channel != WEB and actor.owns(owner_id), for_operator=True)
+        if started_it and parties.channel != WEB:
+            return grant(may_write=True, for_operator=False)
+    elif started_it:
+        return grant(may_write=True, for_operator=roles != {Role.INBOX})
+    elif Role.TRANSCRIPT_READER in roles or (Role.INBOX in roles and parties.handoff):
+        return grant(may_write=parties.channel != WEB and asker.owns(parties.owner_id), for_operator=True)
     raise no_such_conversation()
 
 
@@ -46,21 +65,17 @@ def conversations_of(actor: Actor) -> QuerySet[Conversation]:
     if actor.is_administrator:
         return Conversation.objects.all()
     own = Q(started_by_id=actor.person_id, agent__in=agents_of(actor))
-    return Conversation.objects.filter(own | Q(agent__in=agents_of(actor, Role.TRANSCRIPT_READER)))
+    handed_over = IN_INBOX & Q(agent__in=agents_of(actor, Role.INBOX))
+    return Conversation.objects.filter(own | handed_over | Q(agent__in=agents_of(actor, Role.TRANSCRIPT_READER)))
 
 
-def get_conversation(conversation_id: str, *, actor: Actor) -> tuple[Conversation, Access]:
+def get_conversation(conversation_id: str, *, actor: Asker) -> tuple[Conversation, Access]:
     found = Conversation.objects.select_related("agent", "started_by")
-    conversation = found.filter(pk=conversation_id).first() if conversation_id.isalnum() else None
-    if conversation is None:
+    row = found.filter(pk=conversation_id).first() if conversation_id.isalnum() else None
+    if row is None:
         raise no_such_conversation()
-    return conversation, access_to(
-        actor,
-        agent_id=conversation.agent_id,
-        owner_id=conversation.agent.owner_id,
-        started_by_id=conversation.started_by_id,
-        channel=conversation.channel,
-    )
+    parties = Parties(row.agent_id, row.agent.owner_id, row.channel, row.started_by_id, row.participant, row.handoff)
+    return row, access_to(actor, parties)
 
 
 def as_logged(event: Event) -> Logged:
@@ -73,7 +88,7 @@ def read_log(conversation_id: str, *, after: int = 0, limit: int | None = None) 
 
 def transcript_events(conversation_id: str) -> QuerySet[Event]:
     """Each message, then its reply, also where messages were sent while an earlier one was being answered."""
-    said = Q(data__type="message") | (Q(data__type="done") & ~Q(data__text=""))
+    said = Q(data__type__in=["message", "operator_message"]) | (Q(data__type="done") & ~Q(data__text=""))
     return Event.objects.filter(said, conversation_id=conversation_id).order_by("turn", "seq")
 
 
@@ -81,4 +96,6 @@ def transcript_line(event: Event) -> dict[str, Any]:
     line = {"text": event.data["text"], "turn": event.turn, "at": event.created_at}
     if event.data["type"] == "message":
         return {"role": "user", **line}
+    if event.data["type"] == "operator_message":
+        return {"role": "assistant", **line, "status": "completed", "by_person": True}
     return {"role": "assistant", **line, "status": event.data["status"]}

@@ -1,4 +1,6 @@
 from agents.models.agents import Agent, AgentVersion, Handle, Role, RoleGrant
+from agents.models.mail import OutgoingMail
+from agents.models.members import Group, Member
 from agents.models.people import ApiToken, Person
 from agents.models.providers import Deployment, Provider, Usage
 from agents.models.records import Change, Notification
@@ -9,8 +11,11 @@ __all__ = [
     "ApiToken",
     "Change",
     "Deployment",
+    "Group",
     "Handle",
+    "Member",
     "Notification",
+    "OutgoingMail",
     "Person",
     "Provider",
     "Role",

@@ -15,6 +15,7 @@ class Agent(models.Model):
     enabled = models.BooleanField(default=True)
     min_replicas = models.PositiveIntegerField(default=1)
     max_replicas = models.PositiveIntegerField(default=25)
+    settings = models.JSONField(default=dict)  # the sections that are not versioned
     version = models.PositiveIntegerField(default=0)  # the newest
     revision = models.PositiveIntegerField(default=0)  # rises with every change, so that caches can tell
     created_at = models.DateTimeField(auto_now_add=True)

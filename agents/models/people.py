@@ -27,7 +27,11 @@ class Person(AbstractBaseUser, PermissionsMixin):
     class Meta:
         verbose_name = "operator"
         ordering = ["email"]
-        permissions = [("create_agents", "Create agents"), ("manage_providers", "Manage providers and default models")]
+        permissions = [
+            ("create_agents", "Create agents"),
+            ("manage_providers", "Manage providers and default models"),
+            ("manage_groups", "Manage groups"),
+        ]
 
     def get_full_name(self) -> str:
         return self.display_name

@@ -11,11 +11,11 @@ from agents.errors import Forbidden, NotFound
 from agents.models import Agent, Deployment, Person, Role, RoleGrant
 
 Via = Literal["console", "api", "command"]
-Permission = Literal["create_agents", "manage_providers"]
+Permission = Literal["create_agents", "manage_providers", "manage_groups"]
 
 ALL_ROLES = frozenset(Role)
 
-# Sent after commit with `person_id`, so that their open streams are authorized again.
+# Sent after commit with `participant` and `agent_id`, so that open streams are authorized again.
 access_changed = Signal()
 
 
@@ -32,6 +32,10 @@ class Actor:
         if not (person.is_active and person.is_staff):
             raise Forbidden("Only operators may do this.")
         return cls(person.pk, person.email, person.is_superuser, via)
+
+    @property
+    def participant(self) -> str:
+        return f"operator:{self.person_id}"
 
     def require_operator(self) -> None:
         if self.chat_agents is not None:
@@ -63,6 +67,23 @@ class Actor:
             return ALL_ROLES
         grants = RoleGrant.objects.filter(person_id=self.person_id, agent_id=agent_id)
         return frozenset(map(Role, grants.values_list("role", flat=True)))
+
+
+@dataclass(frozen=True, slots=True)
+class EndUser:
+    """Someone in one agent's web chat who is not an operator. No management function takes one."""
+
+    agent_id: str
+    # A member is one of the agent's users. A name comes from the host site, and never resolves to a member.
+    kind: Literal["member", "named", "visitor"]
+    id: str
+
+    @property
+    def participant(self) -> str:
+        return f"{self.kind}:{self.id}"
+
+
+Asker = Actor | EndUser
 
 
 def agents_of(actor: Actor, role: Role | None = None) -> QuerySet[Agent]:
@@ -113,5 +134,7 @@ def require_owner(agent: Agent, *, actor: Actor) -> None:
         raise Forbidden(f"Only the owner of {agent.name} or an administrator may do this.")
 
 
-def announce_access_change(person_id: int) -> None:
-    transaction.on_commit(lambda: access_changed.send(None, person_id=person_id))
+def announce_access_change(person_id: int | None = None, *, participant: str = "", agent_id: str = "") -> None:
+    """Names an operator, any participant, or everyone who is talking to an agent."""
+    participant = f"operator:{person_id}" if person_id else participant
+    transaction.on_commit(lambda: access_changed.send(None, participant=participant, agent_id=agent_id))

@@ -53,6 +53,7 @@ def one(statement: str, *parameters: Any) -> Row | None:
     return next(iter(rows(statement, *parameters)), None)
 
 
-def insert(table: str, columns: str, values: Sequence[Row]) -> None:
+def insert(table: str, columns: str, values: Sequence[Row], *, unless_there: bool = False) -> None:
     tuples = ", ".join([f"({placeholders(values[0])})"] * len(values))
-    rows(f"INSERT INTO {table} ({columns}) VALUES {tuples}", *(value for row in values for value in row))
+    ending = " ON CONFLICT DO NOTHING" if unless_there else ""
+    rows(f"INSERT INTO {table} ({columns}) VALUES {tuples}{ending}", *(value for row in values for value in row))

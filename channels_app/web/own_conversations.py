@@ -7,7 +7,7 @@ from agents.people.access import Actor, get_agent
 from agents.process import sql
 from sessions_app.admission import Identify
 from sessions_app.conversations import cancel_turn
-from sessions_app.reading import WEB, Access, access_to, conversations_of, no_such_conversation
+from sessions_app.reading import WEB, Access, Parties, access_to, conversations_of, no_such_conversation
 
 PAGE_SIZE = 30
 
@@ -34,7 +34,7 @@ class OwnConversations:
         )
         if row is None:
             raise no_such_conversation()
-        return access_to(actor, agent_id=self.agent_id, owner_id=row[0], started_by_id=actor.person_id, channel=WEB)
+        return access_to(actor, Parties(self.agent_id, row[0], WEB, actor.person_id, actor.participant, ""))
 
     def identify_starter(self, key: str) -> Actor:
         """Raises AlreadyStarted if a message with this key began a conversation.

@@ -13,7 +13,7 @@ from redis.exceptions import RedisError
 
 from agents.process.loop import spawn
 from sessions_app.events import Logged
-from sessions_app.live.signals import Broadcast, Delta, News
+from sessions_app.live.signals import Broadcast, Delta, News, Reauthorize
 
 if TYPE_CHECKING:
     from sessions_app.live.hub import Hub
@@ -140,8 +140,7 @@ class Bridge:
     def _make_up_for_silence(self, topic: str) -> None:
         """Whatever was said before the subscription began, or while it was broken, went unheard."""
         if topic == _EVERYONE:
-            for listener in self._hub.listeners():
-                listener.reauthorize()
+            self._hub.obey(Reauthorize())
         else:
             for listener in self._hub.listeners(topic):
                 listener.catch_up()

@@ -9,7 +9,7 @@ from typing import Any, Self
 from agents.process import database
 from sessions_app.events import Asked, Done, Logged, present
 from sessions_app.live.hub import hub
-from sessions_app.live.signals import Delta, News
+from sessions_app.live.signals import Delta, News, Reauthorize
 from sessions_app.models import Conversation
 from sessions_app.reading import Access, no_such_conversation, read_log
 
@@ -17,7 +17,7 @@ Frame = dict[str, Any]
 
 HEARTBEAT_TICKS = 15
 _PAGE = 500
-_TURN_STREAM_TYPES = {"guardrail", "tool", "done"}
+_TURN_STREAM_TYPES = {"guardrail", "tool", "handoff", "done"}
 
 
 class _Chore(enum.Enum):
@@ -43,7 +43,7 @@ class Feed:
         starts_here: bool = False,
     ) -> None:
         self._starts_here = starts_here  # the turn is about to run in this process, so nothing has been missed
-        self.conversation_id, self.person_id = conversation_id, access.person_id
+        self.conversation_id = conversation_id
         self._access, self._authorize, self._only_turn = access, authorize, only_turn
         self._seq = self._joined_after = after
         self._asked, self._answered = only_turn or 0, 0  # the newest turns known to have begun and ended
@@ -99,8 +99,9 @@ class Feed:
         if _Chore.CATCH_UP not in self._inbox:
             self.hear(_Chore.CATCH_UP)
 
-    def reauthorize(self) -> None:
-        self.hear(_Chore.REAUTHORIZE)
+    def reauthorize(self, change: Reauthorize) -> None:
+        if change.concerns(self._access.participant, self._access.agent_id):
+            self.hear(_Chore.REAUTHORIZE)
 
     def tick(self) -> None:
         if self._asked > self._answered and self.conversation_id not in hub.speakers:

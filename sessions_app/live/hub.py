@@ -1,7 +1,7 @@
 """Fans live events out to this process's listeners and, in a cluster, to the other processes."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from django.conf import settings
@@ -15,13 +15,17 @@ if TYPE_CHECKING:
 TICK_SECONDS = 1
 
 
-class Listener(Protocol):
+class Watcher(Protocol):
+    """Something open that must close when its holder loses access."""
+
+    def reauthorize(self, change: Reauthorize) -> None: ...
+
+
+class Listener(Watcher, Protocol):
     conversation_id: str
-    person_id: int | None
 
     def hear(self, news: News) -> None: ...
     def catch_up(self) -> None: ...
-    def reauthorize(self) -> None: ...
     def tick(self) -> None: ...
 
 
@@ -32,11 +36,12 @@ class Speaker(Protocol):
 
 
 class Hub:
-    """Only `announce` may be called from outside the event loop."""
+    """Only `announce` and `publish_from_thread` may be called from outside the event loop."""
 
     def __init__(self) -> None:
         self.bridge: Bridge | None = None
         self.speakers: dict[str, Speaker] = {}
+        self.watchers: set[Watcher] = set()  # besides the listeners
         self.on_cancel: Callable[[Cancel], None] = lambda cancel: None
         self._listeners: dict[str, set[Listener]] = {}
         self._ticking = False
@@ -80,6 +85,10 @@ class Hub:
         if self.bridge:
             self.bridge.forward(conversation_id, news)
 
+    def publish_from_thread(self, conversation_id: str, news: Sequence[News]) -> None:
+        for each in news:
+            process_loop().call_soon_threadsafe(self.publish, conversation_id, each)
+
     def deliver(self, conversation_id: str, news: News) -> None:
         for listener in self._listeners.get(conversation_id, ()):
             listener.hear(news)
@@ -105,10 +114,9 @@ class Hub:
                 self.on_cancel(broadcast)
             case Resend(conversation_id) if self.bridge:
                 self.bridge.resend(conversation_id)
-            case Reauthorize(person_id):
-                for listener in self.listeners():
-                    if person_id in (None, listener.person_id):
-                        listener.reauthorize()
+            case Reauthorize():
+                for watcher in [*self.watchers, *self.listeners()]:
+                    watcher.reauthorize(broadcast)
 
     def _tick(self) -> None:
         self._ticking = bool(self._listeners)

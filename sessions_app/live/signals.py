@@ -24,7 +24,11 @@ class Resend(msgspec.Struct, tag="resend"):
 
 
 class Reauthorize(msgspec.Struct, tag="reauthorize"):
-    person_id: int | None  # None is everyone
+    participant: str = ""
+    agent_id: str = ""
+
+    def concerns(self, participant: str, agent_id: str) -> bool:
+        return self.participant in ("", participant) and self.agent_id in ("", agent_id)
 
 
 News = Logged | Delta  # for one conversation's listeners

@@ -1,1 +1,1 @@
-from sessions_app.tools import clock  # noqa: F401 (importing a module registers its tools)
+from sessions_app.tools import clock, escalate  # noqa: F401 (importing a module registers its tools)

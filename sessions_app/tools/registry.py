@@ -33,12 +33,13 @@ class Tool:
     arguments: type[msgspec.Struct]
     run: ToolFunction
     changes_state: bool  # so it is never repeated blindly
+    needs_lasting_conversation: bool = False  # so it is not offered to a caller who keeps the history
 
 
 TOOLS: dict[str, Tool] = {}
 
 
-def tool(*, changes_state: bool) -> Callable[[ToolFunction], ToolFunction]:
+def tool(*, changes_state: bool, needs_lasting_conversation: bool = False) -> Callable[[ToolFunction], ToolFunction]:
     """Registers `async def name(arguments: SomeStruct, context)`. The model reads its docstring."""
 
     def register(run: ToolFunction) -> ToolFunction:
@@ -48,7 +49,7 @@ def tool(*, changes_state: bool) -> Callable[[ToolFunction], ToolFunction]:
         parameters = definitions.pop(arguments.__name__) | ({"$defs": definitions} if definitions else {})
         del parameters["title"]
         spec = ToolSpec(run.__name__, inspect.getdoc(run) or "", parameters)
-        TOOLS[spec.name] = Tool(spec, arguments, run, changes_state)
+        TOOLS[spec.name] = Tool(spec, arguments, run, changes_state, needs_lasting_conversation)
         return run
 
     return register

@@ -26,8 +26,8 @@ _lines: WeakValueDictionary[tuple[str, str], _Line] = WeakValueDictionary()
 
 
 class Allowance:
-    def __init__(self, ledger: Ledger, grant: Grant | None, line: tuple[str, str]) -> None:
-        self._ledger, self._line = ledger, line
+    def __init__(self, ledger: Ledger, grant: Grant | None, line: tuple[str, str], *, anonymous: bool) -> None:
+        self._ledger, self._line, self._anonymous = ledger, line, anonymous
         self._grant = grant
         self._spent_before = 0
 
@@ -58,6 +58,7 @@ class Allowance:
                             await line.released.wait()
                     line.released.clear()
         if isinstance(answer, Spent):
-            figures = {key: getattr(answer, key) for key in ("used_tokens", "limit_tokens", "period_end")}
-            text = answer.describe(with_figures=True)
+            shown = ("period_end",) if self._anonymous else ("used_tokens", "limit_tokens", "period_end")
+            figures = {key: getattr(answer, key) for key in shown}
+            text = answer.describe(with_figures=not self._anonymous)
             raise TurnEnded("quota_exceeded", status="blocked", text=text, quota=msgspec.to_builtins(figures))

@@ -9,7 +9,6 @@ import msgspec
 
 from agents.providers.calls import call_model
 from agents.providers.messages import Message, ProviderError, Request, ToolCall
-from governance.guardrails.courtesies import is_courtesy
 from governance.guardrails.judge import JudgeFailed, Stage, transcript
 from sessions_app.events import Asked, Guardrail
 from sessions_app.turn.history import History, user_message
@@ -40,17 +39,20 @@ async def judge(turn: Turn, stage: Stage, subject: str, context: list[Message]) 
 
 
 async def check_message(turn: Turn, asked: Asked) -> None:
+    if broken := await find_broken_rule(turn, asked):
+        turn.note(broken)
+        raise TurnEnded("guardrail", status="declined", text=await _decline(turn, broken, asked))
+
+
+async def find_broken_rule(turn: Turn, asked: Asked) -> Guardrail | None:
     if "message" not in turn.setup.judges:
-        return
+        return None
     # Stored messages passed this check when they came. Those that a caller supplies are judged with the new one.
     summary, exchanges = turn.history()
     earlier = History(summary, exchanges[: -1 - len(turn.asked.history or ())]).messages()
     message = user_message(asked)
     subject = transcript([*asked.history, message]) if asked.history else message.text
-    broken = await judge(turn, "message", subject, earlier)
-    if broken and not (broken.rule == 0 and is_courtesy(subject)):
-        turn.note(broken)
-        raise TurnEnded("guardrail", status="declined", text=await _decline(turn, broken, asked))
+    return await judge(turn, "message", subject, earlier)
 
 
 async def check_action(turn: Turn, call: ToolCall) -> Guardrail | None:

@@ -6,7 +6,7 @@ import msgspec
 
 from agents.providers.messages import Message, ToolCall
 from governance.untrusted import defuse, mark
-from sessions_app.events import Asked, Compacted, Done, Entry, Preprocessed, Step, ToolRun
+from sessions_app.events import Asked, Compacted, Done, Entry, OperatorMessage, Preprocessed, Step, ToolRun
 
 Log = list[tuple[int, Entry]]  # each entry with its turn, in the order stored
 
@@ -29,9 +29,9 @@ class History(NamedTuple):
         joined = [Message("user", mark("summary of the earlier conversation", self.summary))] if self.summary else []
         for exchange in self.exchanges:
             for message in exchange.messages:
-                # A turn that failed leaves two user messages in a row, which some chat templates refuse.
-                if joined and message.role == joined[-1].role == "user":
-                    joined[-1] = Message("user", f"{joined[-1].text}\n\n{message.text}")
+                # A failed turn or a handoff leaves two in a row from one side, which some chat templates refuse.
+                if joined and message.role == joined[-1].role != "tool":
+                    joined[-1] = msgspec.structs.replace(message, text=f"{joined[-1].text}\n\n{message.text}")
                 else:
                     joined.append(message)
         return joined
@@ -52,6 +52,8 @@ def read_history(log: Log, running_turn: int) -> History:
 
 def _exchanges(turn: int, entries: list[Entry]) -> list[Exchange]:
     asked, last = entries[0], entries[-1]
+    if isinstance(last, OperatorMessage):
+        return [Exchange((turn, 0), [Message("assistant", f"(A human colleague wrote:) {defuse(last.text)}")])]
     assert isinstance(asked, Asked)
     if isinstance(last, Done) and last.withheld:
         return []

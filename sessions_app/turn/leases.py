@@ -55,7 +55,7 @@ def take_over(conversation_id: str) -> tuple[list[Logged], Claim] | None:
     if head is None:
         return None
     claim = claim_next_turn(head)
-    ledger = Ledger(head.agent_id, head.id, claim.turn, head.end_user)
+    ledger = Ledger(head.agent_id, head.id, claim.turn, head.participant)
     model = claim.setup.models["primary"]
     if head.reserved_tokens and isinstance(model, Model):  # the dead process may have been in the middle of a call
         sent = (claim.setup.prefix_bytes + claim.log_bytes) // BYTES_PER_TOKEN

@@ -17,6 +17,7 @@ from governance.injection.scan import strip
 from governance.models import Quota
 from governance.preprocessor.settings import PREPROCESSOR, Preprocessor
 from governance.tool_policy import TOOLS as TOOL_POLICY
+from governance.transparency.disclosure import Disclosure, disclosure_of
 from sessions_app.tools.registry import TOOLS, Tool
 from sessions_app.turn.outcomes import TurnEnded
 from sessions_app.turn.prompt import Prompt, build_prompt
@@ -36,6 +37,7 @@ class Setup:
     guardrails: Guardrails
     judges: dict[Stage, Judge]
     preprocessor: Preprocessor | None
+    disclosure: Disclosure
     metered: bool
     limits_users: bool
 
@@ -102,6 +104,7 @@ def build_setup(agent: Agent, stored: Json) -> Setup:
         guardrails=guardrails,
         judges=build_judges(guardrails, prompt.job, light if isinstance(light := models["light"], Model) else None),
         preprocessor=PREPROCESSOR.read(stored),
+        disclosure=disclosure_of(stored),
         metered=quota is not None,
         limits_users=bool(quota and quota.user_daily_tokens),
     )

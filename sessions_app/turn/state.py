@@ -49,14 +49,15 @@ class Turn:
         # Whether the message has passed its checks. These entries are stored only after it has.
         self.accepted = any(isinstance(entry, Preprocessed | Compacted | Step) for entry in self.entries)
         self.overrides = msgspec.json.decode(head.overrides, type=Overrides) if head.overrides else None
-        self.ledger = Ledger(head.agent_id, head.id, self.number, head.end_user)
-        line = (head.agent_id, head.end_user if self.setup.limits_users else "")
-        self.allowance = Allowance(self.ledger, claim.grant, line)
+        self.ledger = Ledger(head.agent_id, head.id, self.number, head.participant)
+        line = (head.agent_id, head.participant if self.setup.limits_users else "")
+        self.allowance = Allowance(self.ledger, claim.grant, line, anonymous=head.participant.startswith("visitor:"))
         self.draft = Draft(head.id, self.number, head.lease_epoch)
         self.cancel_requested = bool(head.cancel_requested)
         self.abandoned = False
         self._unstored: list[Entry] = []
         self._unstored_columns: dict[str, Any] = {}
+        self._unstored_actions: list[Callable[[], Any]] = []
         self._interruptible: asyncio.Task[Any] | None = None
         self._started = time.monotonic()
 
@@ -66,9 +67,13 @@ class Turn:
 
     @property
     def tools(self) -> dict[str, Tool]:
-        if self.overrides is None or (kept := self.overrides.tools) is None:
-            return self.setup.tools
-        return {name: tool for name, tool in self.setup.tools.items() if name in kept}
+        kept = self.overrides.tools if self.overrides else None
+        one_shot = self.asked.history is not None
+        return {
+            name: tool
+            for name, tool in self.setup.tools.items()
+            if (kept is None or name in kept) and not (one_shot and tool.needs_lasting_conversation)
+        }
 
     @property
     def steps(self) -> list[Step]:
@@ -120,23 +125,24 @@ class Turn:
 
     # Writing
 
-    def note(self, *entries: Entry, **columns: Any) -> None:
-        """Takes effect now, and is stored by the turn's next transaction."""
+    def note(self, *entries: Entry, also: Callable[[], Any] | None = None, **columns: Any) -> None:
+        """Takes effect now, and is stored by the turn's next transaction, in which `also` runs too."""
+        self._unstored_actions += [also] if also else []
         self.entries += entries
         self.log += [(self.number, entry) for entry in entries]
         self._unstored += entries
         self._unstored_columns |= columns
 
-    async def record(self, *entries: Entry, reserve: bool = False, also: Callable[[], Any] | None = None) -> None:
-        """Set `reserve` when a model call comes next. `also` runs in the same transaction."""
+    async def record(self, *entries: Entry, reserve: bool = False) -> None:
+        """Set `reserve` when a model call comes next."""
         self.note(*entries)
         bound = self.setup.turn_bound(len(msgspec.json.encode(self.log))) if reserve and self.setup.metered else 0
-        await self._append(reserve=bound, also=also)
+        await self._append(reserve=bound)
 
-    async def _append(self, *, reserve: int, also: Callable[[], Any] | None = None) -> Grant | Spent | None:
+    async def _append(self, *, reserve: int) -> Grant | Spent | None:
         self.draft.flush()
         with self.uninterrupted():
-            logged, self.setup, answer = await database.write(store.append, self._take_write(also), reserve)
+            logged, self.setup, answer = await database.write(store.append, self._take_write(), reserve)
             self.allowance.settled(answer)
             for each in logged:
                 hub.publish(self.head.id, each)
@@ -148,21 +154,25 @@ class Turn:
         done.duration_ms = round(1000 * (time.monotonic() - self._started))
         # A message that met the quota is not answered later either, unless a tool has already acted on it.
         done.withheld = not self.accepted or (done.status == "blocked" and not self.steps)
-        also = None
         if done.withheld and done.status == "declined" and self.asked.history is not None:
-            also = partial(remember_declined, self.head.agent_id, self.asked.text, done.text)
+            self.note(also=partial(remember_declined, self.head.agent_id, self.asked.text, done.text))
         self.note(done)
-        logged, following = await database.write(store.finish, self._take_write(also), done.status)
+        logged, following = await database.write(store.finish, self._take_write(), done.status)
         self.allowance.settled(None)
         for each in logged:
             hub.publish(self.head.id, each)
         return following
 
-    def _take_write(self, also: Callable[[], Any] | None) -> store.Write:
+    def _take_write(self) -> store.Write:
         write = store.Write(
-            self.claim, self.ledger, self._unstored, self._unstored_columns, self.allowance.reserved, also
+            self.claim,
+            self.ledger,
+            self._unstored,
+            self._unstored_columns,
+            self.allowance.reserved,
+            self._unstored_actions,
         )
-        self._unstored, self._unstored_columns = [], {}
+        self._unstored, self._unstored_columns, self._unstored_actions = [], {}, []
         return write
 
     # Stopping. A write or a state-changing tool is never cut short: the stop waits for it.

@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 
 import msgspec
 from django.conf import settings
+from django.db import transaction
 from django.utils import timezone
 
 from agents.process import sql
 from agents.providers.ledger import Ledger
 from governance.quota import counters
 from governance.quota.counters import Grant, PersonalLimit, Spent
-from sessions_app.events import Asked, Entry, Logged
-from sessions_app.models import Conversation
-from sessions_app.reading import WEB
+from sessions_app.events import OUTSIDE_TURNS, Asked, Done, Entry, Logged, OperatorMessage
+from sessions_app.live.hub import hub
+from sessions_app.models import Conversation, Handoff
+from sessions_app.reading import Parties
 from sessions_app.turn.history import Log
 from sessions_app.turn.outcomes import LeaseLost
 from sessions_app.turn.setup import Setup, load_setup
@@ -32,7 +34,10 @@ class Head(NamedTuple):
     version: int
     channel: str
     started_by_id: int | None
+    participant: str
     end_user_id: str
+    handoff: str
+    message_count: int
     variables: str  # JSON
     overrides: str | None  # JSON
     last_seq: int
@@ -48,11 +53,8 @@ class Head(NamedTuple):
     deployment_revision: int
 
     @property
-    def end_user(self) -> str:
-        """Whose daily limit applies. A caller's name for someone never stands for an operator."""
-        if self.channel == WEB:
-            return f"operator:{self.started_by_id}"
-        return f"named:{self.end_user_id}" if self.end_user_id else ""
+    def parties(self) -> Parties:
+        return Parties(self.agent_id, self.owner_id, self.channel, self.started_by_id, self.participant, self.handoff)
 
     def setup(self) -> Setup:
         return load_setup(self.agent_id, self.version, (self.agent_revision, self.deployment_revision))
@@ -64,6 +66,7 @@ _SELECT_HEAD = (
     f" FROM {CONVERSATIONS} c JOIN agents_agent a ON a.id = c.agent_id WHERE c.id = %s{sql.lock('c')}"
 )
 _FENCE = "id = %s AND lease_epoch = %s AND answered_turn = %s"
+_ADMITTED = "last_seq = %s, message_count = message_count + 1, unanswered = unanswered + 1, updated_at = %s"
 _FINISHED = (
     ", unanswered = unanswered - 1, cancel_requested = FALSE, crashes = 0,"
     f" lease_expires = CASE WHEN unanswered > 1 THEN {NEW_EXPIRY} END"
@@ -112,8 +115,8 @@ def store_message(head: Head, asked: Asked) -> tuple[Logged, Claim | None]:
     """Stores a message and, unless an earlier one is being answered, takes the lease for it."""
     seq, idle = head.last_seq + 1, not head.unanswered
     logged = _insert(head.id, seq, seq, [asked], key=asked.key or None)[0]
-    changes, values = "last_seq = %s, unanswered = unanswered + 1, updated_at = %s", [seq, sql.timestamp(logged.at)]
-    if seq == 1:
+    changes, values = _ADMITTED, [seq, sql.timestamp(logged.at)]
+    if not head.message_count:
         changes += ", title = %s"
         values.append(" ".join(asked.text[:400].split())[:100])
     claim = claim_next_turn(head._replace(lease_epoch=head.lease_epoch + 1)) if idle else None
@@ -127,6 +130,27 @@ def store_message(head: Head, asked: Asked) -> tuple[Logged, Claim | None]:
                 values.append(answer.reserved)
     sql.rows(f"UPDATE {CONVERSATIONS} SET {changes} WHERE id = %s", *values, head.id)
     return logged, claim
+
+
+def append_outside_turns(head: Head, entries: Sequence[Entry], **columns: Any) -> list[Logged]:
+    """It needs no lease, and may come while a turn runs. Listeners hear of the entries after the commit.
+
+    An operator's message has a place in the history, so it is a turn of its own.
+    """
+    [(last_seq,)] = sql.rows(
+        f"UPDATE {CONVERSATIONS} SET last_seq = last_seq + %s{_assignments(columns)} WHERE id = %s RETURNING last_seq",
+        len(entries),
+        *columns.values(),
+        head.id,
+    )
+    speaks = any(isinstance(entry, OperatorMessage) for entry in entries)
+    logged = _insert(head.id, last_seq, last_seq if speaks else OUTSIDE_TURNS, entries)
+    transaction.on_commit(lambda: hub.publish_from_thread(head.id, logged))
+    return logged
+
+
+def _assignments(columns: dict[str, Any]) -> str:
+    return "".join([f", {column} = %s" for column in columns])
 
 
 def find_message(conversation_id: str, key: str) -> tuple[int, Asked] | None:
@@ -147,7 +171,7 @@ class Write:
     entries: list[Entry]
     columns: dict[str, Any]  # of the conversation
     released: int  # the reservation that the turn held until now
-    also: Callable[[], Any] | None = None
+    actions: Sequence[Callable[[], Any]] = ()
 
 
 class Appended(NamedTuple):
@@ -180,19 +204,21 @@ def _store(write: Write, more_changes: str) -> tuple[list[Logged], int]:
     head = write.claim.head
     row = sql.one(
         f"UPDATE {CONVERSATIONS} SET last_seq = last_seq + %s, reserved_tokens = 0{more_changes}"
-        f"{''.join([f', {column} = %s' for column in write.columns])}"
-        f" WHERE {_FENCE} RETURNING last_seq, unanswered, {_HAS_QUOTA}",
+        f"{_assignments(write.columns)} WHERE {_FENCE} RETURNING last_seq, unanswered, handoff, {_HAS_QUOTA}",
         len(write.entries),
         *write.columns.values(),
         *write.claim.fence,
     )
     if row is None:
         raise LeaseLost
-    last_seq, unanswered, has_quota = row
+    last_seq, unanswered, handoff, has_quota = row
+    if handoff == Handoff.TAKEN and isinstance(done := next(reversed(write.entries), None), Done):
+        write.entries[-1] = done.silenced()  # however late an operator took over, the agent's words are dropped
+        sql.rows(f"UPDATE {CONVERSATIONS} SET status = 'waiting' WHERE id = %s", head.id)
     logged = _insert(head.id, last_seq, write.claim.turn, write.entries)
     spent = write.ledger.store()
-    if write.also:
-        write.also()
+    for action in write.actions:
+        action()
     if write.released or (has_quota and spent):
         counters.settle(head.agent_id, spent=spent, released=write.released)
     return logged, unanswered
@@ -200,9 +226,8 @@ def _store(write: Write, more_changes: str) -> tuple[list[Logged], int]:
 
 def _reserve(head: Head, setup: Setup, tokens: int) -> Grant | Spent | None:
     personal = None
-    if setup.limits_users and head.end_user:
-        same = {"started_by_id": head.started_by_id} if head.channel == WEB else {"end_user_id": head.end_user_id}
-        personal = PersonalLimit(head.end_user, lambda: reserved_tokens(head.agent_id, **same))
+    if setup.limits_users and head.participant:
+        personal = PersonalLimit(head.participant, lambda: reserved_tokens(head.agent_id, participant=head.participant))
     return counters.reserve(head.agent_id, tokens, personal)
 
 

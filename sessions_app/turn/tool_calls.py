@@ -3,14 +3,17 @@
 import asyncio
 import logging
 from functools import partial
+from typing import NoReturn
 
 import msgspec
 
 from agents.notifications import notify_owner
 from agents.providers.messages import ToolCall
 from sessions_app.events import Step, ToolRun
+from sessions_app.tools.escalate import PersonWanted
 from sessions_app.tools.registry import Tool, ToolContext, ToolError
 from sessions_app.turn.checks import check_action
+from sessions_app.turn.handoff import ask_for_person
 from sessions_app.turn.history import latest_runs
 from sessions_app.turn.outcomes import TurnEnded
 from sessions_app.turn.state import Turn
@@ -32,8 +35,8 @@ async def run_open_calls(turn: Turn) -> None:
         earlier = runs.get(call.id)
         if earlier is None or (earlier.status == "running" and not earlier.changes_state):
             await _gate_and_run(turn, call)
-        elif earlier.status in ("running", "unknown"):
-            await _ask_operator(turn, call, "The process died while it ran.")
+        elif earlier.status == "running":
+            _ask_operator(turn, call, "The process died while it ran.")
 
 
 async def _gate_and_run(turn: Turn, call: ToolCall) -> None:
@@ -70,24 +73,24 @@ async def _run(turn: Turn, call: ToolCall, tool: Tool, arguments: msgspec.Struct
     try:
         async with asyncio.timeout(TOOL_SECONDS):
             outcome = ToolRun(call.id, call.name, "succeeded", _cut(await tool.run(arguments, context)))
+    except PersonWanted as wanted:
+        turn.note(ToolRun(call.id, call.name, "succeeded", "A person has been asked to take over."))
+        ask_for_person(turn, wanted.reason)
     except ToolError as error:
         outcome = ToolRun(call.id, call.name, "failed", _cut(str(error)))
     except Exception as error:
         logger.exception("The tool %s broke in conversation %s", call.name, head.id)
         cause = "It ran out of time." if isinstance(error, TimeoutError) else f"It broke with {type(error).__name__}."
         if tool.changes_state:
-            await _ask_operator(turn, call, cause)
+            _ask_operator(turn, call, cause)
         outcome = ToolRun(call.id, call.name, "failed", cause)
     await turn.record(outcome, reserve=call is turn.steps[-1].calls[-1])
 
 
-async def _ask_operator(turn: Turn, call: ToolCall, cause: str) -> None:
+def _ask_operator(turn: Turn, call: ToolCall, cause: str) -> NoReturn:
     question = f"Check whether the call to {call.name} took effect: it will not be repeated. {cause}"
     unknown = ToolRun(call.id, call.name, "unknown", cause)
-    if not any(isinstance(entry, ToolRun) and entry.status == "unknown" for entry in turn.entries):
-        await turn.record(
-            unknown, also=partial(notify_owner, turn.head.agent_id, question, conversation_id=turn.head.id)
-        )
+    turn.note(unknown, also=partial(notify_owner, turn.head.agent_id, question, conversation_id=turn.head.id))
     raise TurnEnded("tool_outcome_unknown", question)
 
 

@@ -34,7 +34,7 @@ async def test_a_reader_is_never_shown_wrong_words_whatever_the_hub_loses_or_rep
     for _ in range(300):
         log.clear()
         published, frames = [], []
-        feed = Feed("c", Access(None, True, False), authorize=None, after=0)
+        feed = Feed("c", Access("visitor:1", "agent", True, False), authorize=None, after=0)
 
         async def drain(feed=feed, frames=frames):
             while feed._inbox:
