@@ -136,7 +136,7 @@ def update_provider(provider: Provider, changes: Any, *, actor: Actor) -> Provid
     if wanted.name not in (UNSET, provider.name):
         raise Invalid.field("name", "A provider's name never changes, because versions refer to it.")
     before = {"kind": provider.kind, "base_url": provider.base_url, "api_key": decrypt(provider.encrypted_secret)}
-    after = _changed(before, wanted) | {"prices": _stored(wanted.prices)}
+    after: Json = _changed(before, wanted) | {"prices": _stored(wanted.prices)}
     changed = changed_paths(before | {"prices": provider.prices}, after)
     if not changed:
         return provider
