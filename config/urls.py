@@ -11,6 +11,7 @@ urlpatterns = [
     path("favicon.ico", RedirectView.as_view(url="/static/console/favicon.svg")),
     path("admin/", console_view(agent_list)),
     path("", include("agents.console.setup_urls")),
+    path("", include("agents.sign_in.urls")),
     path("admin/", admin.site.urls),
     path("", include("channels_app.web.urls")),
 ]
