@@ -4,6 +4,7 @@ import os
 import warnings
 from typing import Any
 
+from django.conf import settings
 from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
@@ -17,6 +18,7 @@ from channels_app.streaming import router  # noqa: E402
 from channels_app.streaming.exchange import Exchange, Receive, Scope, Send  # noqa: E402
 from config import lifecycle  # noqa: E402
 from config.health import report_health  # noqa: E402
+from config.proxies import believe_proxies  # noqa: E402
 
 sockets: Any = URLRouter(websocket_routes)
 
@@ -29,6 +31,8 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         await _lifespan(receive, send)
         return
     await lifecycle.start()  # not every server has a lifespan
+    if settings.TRUSTED_PROXIES:
+        believe_proxies(scope)
     if scope["type"] == "websocket":
         await sockets(scope, receive, send)
     elif scope["path"] == "/healthz" and scope["method"] in ("GET", "HEAD"):

@@ -1,5 +1,6 @@
 """Settings, read from the environment. docs/configuration.md lists the variables."""
 
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -82,6 +83,18 @@ if PUBLIC_URL:
     ALLOWED_HOSTS.append(f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+try:
+    TRUSTED_PROXIES = [
+        ip_network(each, strict=False) for each in env.str("RETINUE_TRUSTED_PROXIES", "").replace(",", " ").split()
+    ]
+except ValueError as error:
+    raise ImproperlyConfigured(f"RETINUE_TRUSTED_PROXIES must list addresses or networks: {error}.") from error
+BASE_DOMAIN: str = env.str("RETINUE_BASE_DOMAIN", "").strip(".").lower()
+if BASE_DOMAIN:
+    if not all(label.isascii() and label.replace("-", "").isalnum() for label in BASE_DOMAIN.split(".")):
+        raise ImproperlyConfigured("RETINUE_BASE_DOMAIN must be a bare domain, such as chat.example.com.")
+    ALLOWED_HOSTS.append(f".{BASE_DOMAIN}")
+CHAT_RATE_SCALE = _positive("RETINUE_CHAT_RATE_SCALE", 1)
 DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * 2**20
 
 # Where email goes
@@ -97,6 +110,7 @@ CELERY_APP = "config.celery.app"
 CELERY_BEAT_SCHEDULE = {  # in seconds
     "send-mail": {"task": "agents.tasks.send_mail", "schedule": 30},
     "clear-expired-sign-ins": {"task": "config.tasks.clear_expired_sign_ins", "schedule": 3600},
+    "clear-rate-windows": {"task": "agents.tasks.clear_rate_windows", "schedule": 600},
     "end-long-waits": {"task": "sessions_app.tasks.end_long_waits", "schedule": 5},
     "tend-quotas": {"task": "sessions_app.tasks.tend_quotas", "schedule": 60},
 }

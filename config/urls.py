@@ -4,12 +4,13 @@ from django.views.generic import RedirectView
 
 from agents.console.agents import agent_list
 from agents.console.base import console_view
+from config.proxies import warning_of_unlisted_proxy
 
 urlpatterns = [
     path("", include("config.api_urls")),
     path("", RedirectView.as_view(url="/admin/")),
     path("favicon.ico", RedirectView.as_view(url="/static/console/favicon.svg")),
-    path("admin/", console_view(agent_list)),
+    path("admin/", warning_of_unlisted_proxy(console_view(agent_list))),
     path("", include("agents.console.setup_urls")),
     path("", include("agents.sign_in.urls")),
     path("admin/", admin.site.urls),
