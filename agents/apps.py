@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+
+
+class AgentsConfig(AppConfig):
+    name = "agents"
+
+    def ready(self) -> None:
+        from agents.extensions import Extension, register
+        from agents.members.admission import ADMISSION, check_admission
+
+        register(Extension(sections=(ADMISSION,), validate=check_admission))
