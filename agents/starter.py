@@ -9,9 +9,16 @@ from agents.handles import free_handle
 from agents.models import Agent, Deployment, Provider
 from agents.patches import Json
 from agents.people.access import Actor, agents_of
-from agents.providers.actions import create_provider, providers_of, set_default_models, update_provider
+from agents.providers.actions import (
+    create_provider,
+    providers_of,
+    references_to_provider,
+    set_default_models,
+    update_provider,
+)
 from agents.providers.credentials import clean_base_url
 from agents.providers.kinds import KINDS
+from agents.secrets import decrypt
 
 _STARTER_ID = "starter"
 
@@ -45,13 +52,19 @@ blocks where they make an answer easier to read. Do not flatter, and do not pad.
 
 @transaction.atomic
 def connect_provider(name: str, kind: str, base_url: str, api_key: str, *, actor: Actor) -> tuple[Provider, bool]:
-    """The provider of this kind and address, and whether it had to be created. An empty key keeps a stored one."""
+    """The provider of this kind, address and key, and whether it had to be created. An empty key matches any.
+
+    A key that agents are using is never replaced here, because the new one has not been tested yet.
+    """
     actor.require("manage_providers")
     Deployment.lock()
     providers = providers_of(actor)
     alike = providers.filter(kind=kind, base_url=clean_base_url(base_url, KINDS[kind]))
-    if known := alike.filter(name=name).first() or alike.first():
-        return update_provider(known, {"api_key": api_key} if api_key else {}, actor=actor), False
+    for known in sorted(alike, key=lambda provider: provider.name != name):
+        if api_key.strip() in ("", decrypt(known.encrypted_secret)):
+            return known, False
+        if not references_to_provider(known, actor=actor):
+            return update_provider(known, {"api_key": api_key}, actor=actor), False
     taken = set(providers.values_list("name", flat=True))
     free = next(each for each in chain([name], (f"{name} {number}" for number in count(2))) if each not in taken)
     return create_provider({"name": free, "kind": kind, "base_url": base_url, "api_key": api_key}, actor=actor), True

@@ -140,7 +140,7 @@ def delete_provider(request: HttpRequest, pk: int) -> HttpResponse:
     else:
         messages.success(request, f"Deleted {provider.name}.")
         return redirect("admin:agents_provider_changelist")
-    agent_ids = {name for kind, name in uses if kind == "agent"}
+    agent_ids = [name for kind, name in uses if kind == "agent"]
     visible = list(agents_of(actor).filter(pk__in=agent_ids))
     context = {
         "provider": provider,

@@ -149,13 +149,19 @@ def update_provider(provider: Provider, changes: Any, *, actor: Actor) -> Provid
     return provider
 
 
+def references_to_provider(provider: Provider, *, actor: Actor) -> list[Json]:
+    """An agent that the actor has no role on is listed without its name."""
+    known = set(agents_of(actor).values_list("id", flat=True))
+    users = dict.fromkeys((kind, name) for kind, name, _ in _uses(provider, Deployment.load()))
+    return [{"kind": kind, "name": name if kind != "agent" or name in known else "(private)"} for kind, name in users]
+
+
 @transaction.atomic
 def delete_provider(provider: Provider, *, actor: Actor) -> None:
     actor.require("manage_providers")
     deployment, provider = Deployment.lock(), get_provider(provider.name)
-    if users := list(dict.fromkeys((kind, name) for kind, name, _ in _uses(provider, deployment))):
-        names = ", ".join(f"{kind.replace('_', ' ')} {name!r}" for kind, name in users)
-        listed = [{"kind": kind, "name": name} for kind, name in users]
+    if listed := references_to_provider(provider, actor=actor):
+        names = ", ".join(f"{each['kind'].replace('_', ' ')} {each['name']!r}" for each in listed)
         raise Conflict(f"{provider.name} is still used by {names}.", code="provider_referenced", references=listed)
     provider.delete()
     _publish(deployment, actor, "provider.deleted", provider.name)

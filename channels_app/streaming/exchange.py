@@ -34,7 +34,8 @@ class Exchange:
         return self._headers.get(name, b"").decode("latin-1")
 
     def query(self, name: str) -> str:
-        return dict(parse_qsl(self._scope["query_string"].decode("latin-1"))).get(name, "")
+        query: str = self._scope["query_string"].decode("latin-1")
+        return dict(parse_qsl(query)).get(name, "")
 
     @property
     def wants_stream(self) -> bool:

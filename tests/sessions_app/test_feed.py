@@ -23,6 +23,19 @@ def conversation_news(rng):
         yield Logged(seq, turn, Done("completed", text + "end"), now)
 
 
+def assert_words_are_right(frames):
+    shown = ""
+    for frame in frames:
+        if frame["type"] == "delta":
+            assert frame["offset"] == len(shown)
+            shown += frame["text"]
+            words = shown.removesuffix("end").split()
+            assert words == [f"{words[0][0]}.{number}" for number in range(len(words))]
+        elif frame["type"] in ("reset", "done"):
+            assert frame["type"] == "reset" or shown in ("", frame["text"])
+            shown = ""
+
+
 async def test_a_reader_is_never_shown_wrong_words_whatever_the_hub_loses_or_repeats(monkeypatch):
     rng = random.Random(7)
     log = []
@@ -54,13 +67,4 @@ async def test_a_reader_is_never_shown_wrong_words_whatever_the_hub_loses_or_rep
         await drain()
 
         assert [frame["seq"] for frame in frames if "seq" in frame] == [logged.seq for logged in log]
-        shown = ""
-        for frame in frames:
-            if frame["type"] == "delta":
-                assert frame["offset"] == len(shown)
-                shown += frame["text"]
-                words = shown.removesuffix("end").split()
-                assert words == [f"{words[0][0]}.{number}" for number in range(len(words))]
-            elif frame["type"] in ("reset", "done"):
-                assert frame["type"] == "reset" or shown in ("", frame["text"])
-                shown = ""
+        assert_words_are_right(frames)

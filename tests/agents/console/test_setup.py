@@ -136,6 +136,7 @@ def follow_the_link(page, server):
 def chat(page, text):
     page.get_by_role("button", name="Start chatting").click()
     page.wait_for_url("**/chat/starter*")
+    page.get_by_role("button", name="I understand").click()
     page.get_by_role("textbox").fill(text)
     page.get_by_role("button", name="Send", exact=True).click()
     return page.locator(".reply:visible .markdown")
@@ -183,3 +184,10 @@ def test_the_demo_needs_no_key_and_says_what_it_is(deployment, page):
     expect(page.get_by_text("not a language model, and it passes every guardrail check")).to_be_visible()
     page.get_by_role("button", name="Use the demo").click()
     expect(chat(page, "Hi")).to_contain_text("demo provider, not a language model")
+
+
+def test_a_mistyped_key_never_replaces_one_that_is_in_use(admin):
+    finish(admin, connect(admin, base_url=LOCAL, api_key="the-key"))
+    for key in ("mistyped", "mistyped-again"):
+        connect(admin, base_url=LOCAL, api_key=key)
+    assert [decrypt(provider.encrypted_secret) for provider in Provider.objects.all()] == ["the-key", "mistyped-again"]
