@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from tests.bench import chart, load, report, servers
+from tests.bench import chart, load, overheads, report, servers
 from tests.bench.variants import DEFAULT, VARIANTS
 from tests.support.processes import unwind_on_signals
 
@@ -60,6 +60,7 @@ def parse_arguments():
     many = {"nargs": "+", "action": "extend", "default": []}
     parser.add_argument("--workload", choices=load.WORKLOADS, help="default: all five", **many)
     parser.add_argument("--also", choices=[*VARIANTS, "all"], help="further set-ups, reported without targets", **many)
+    parser.add_argument("--skip-overheads", action="store_true", help="leaves out what each feature adds to a turn")
     parser.add_argument("--out", type=Path, metavar="PATH", help="writes PATH.json and PATH.svg")
     return parser.parse_args()
 
@@ -81,14 +82,15 @@ def main():
     for name in variants:
         print(f"\nRetinue, {name}\n\n{report.table(report.compare(results[name], peer), verdicts=False)}")
     rows = report.compare(results["retinue"], peer)
-    print(f"\nRetinue, default\n\n{report.table(rows, verdicts=True)}\n")
+    added = [] if options.skip_overheads else overheads.measure()
+    print(f"\nRetinue, default\n\n{report.table(rows + added, verdicts=True)}\n")
     if options.out:
-        document = {"machine": machine, "results": results, "comparison": rows}
+        document = {"machine": machine, "results": results, "comparison": rows + added}
         Path(f"{options.out}.json").write_text(json.dumps(document, indent=2) + "\n")
         Path(f"{options.out}.svg").write_text(chart.draw(rows, f"make bench: {machine}"), encoding="utf-8")
-    if missed := [row["measure"] for row in rows if not row["target"]["met"]]:
+    if missed := [row["measure"] for row in rows + added if not row["target"]["met"]]:
         sys.exit(f"Missed: {'; '.join(missed)}")
-    print(f"Met all {len(rows)} targets that were measured.")
+    print(f"Met all {len(rows + added)} targets that were measured.")
 
 
 if __name__ == "__main__":

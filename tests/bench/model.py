@@ -3,6 +3,7 @@
     python -m tests.bench.model PORT
 
 The newest "chunks=N gap_ms=G" in a request sets the reply: N chunks ("w0 ", "w1 ", ...), G ms apart.
+As a guardrail judge it passes everything at once.
 It listens on 127.0.0.1 only and needs only the standard library.
 """
 
@@ -35,6 +36,9 @@ def chunk(choices: list[dict[str, object]], **extra: object) -> bytes:
     return frame(json.dumps({**BASE, "object": "chat.completion.chunk", "choices": choices, **extra}))
 
 
+VERDICT = chunk([{"index": 0, "delta": {"content": '{"violated": null}'}, "finish_reason": None}])
+
+
 @cache
 def frames(chunks: int) -> tuple[list[bytes], bytes]:
     deltas = [{"content": f"w{i} ", **({} if i else {"role": "assistant"})} for i in range(chunks)]
@@ -54,6 +58,9 @@ async def answer(body: bytes, writer: asyncio.StreamWriter) -> None:
         message = {"role": "assistant", "content": reply_text(chunks)}
         choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
         writer.write(whole({**BASE, "object": "chat.completion", "choices": choices, "usage": usage(chunks)}))
+        return
+    if b'"guardrail_verdict"' in body:
+        writer.write(STREAM_HEAD + VERDICT + frames(0)[1])
         return
     pieces, tail = frames(chunks)
     loop = asyncio.get_running_loop()

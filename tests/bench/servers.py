@@ -16,6 +16,7 @@ from tests.support.processes import running, status_of, uv
 from tests.support.server import ROOT, free_port
 
 AGENT = "bench"
+INSTRUCTIONS = "You answer questions about Acme's products."  # as Agno's agent has
 RETINUE = Path(sys.executable).with_name("retinue")
 # Both sides run on their defaults, and restart from cached bytecode as an installed program does.
 ENV = {
@@ -93,7 +94,8 @@ def _create_agent(api, variant, model_port):
     provider = {"name": "stand-in", "kind": variant.provider_kind, "base_url": base_url, "api_key": "not-a-real-key"}
     api.post("/api/providers", provider)
     models = {"primary": {"provider": "stand-in", "model": "bench"}}
-    api.post("/api/agents", {"name": AGENT, "models": models, "guardrails": {"stay_on_topic": False}})
+    agent = {"name": AGENT, "instructions": INSTRUCTIONS, "models": models, "guardrails": {"stay_on_topic": False}}
+    api.post("/api/agents", agent)
     variant.set_up(api, AGENT)
     if variant.agent:
         api.patch(f"/api/agents/{AGENT}", variant.agent)

@@ -16,7 +16,10 @@ class Variant:
 
 
 DEFAULT = Variant()
+THREE_RULES = ["Never offer discounts.", "Never promise a delivery date.", "Never name a competitor."]
 VARIANTS = {
+    "pure-defaults": Variant(agent={"guardrails": {"stay_on_topic": True}}),
+    "three-rules": Variant(agent={"guardrails": {"stay_on_topic": True, "rules": THREE_RULES}}),
     "cluster": Variant(cluster=True),
     "openai-endpoint": Variant(through_openai_endpoint=True),
     "openai-responses": Variant(provider_kind="openai-responses"),
