@@ -31,6 +31,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         "Models": item("Providers", "cloud", "/admin/agents/provider/", shown=manages_providers)
         + item("Default models", "tune", "/admin/agents/deployment/", shown=manages_providers),
         "Organization": item("Operators", "group", "/admin/agents/person/", shown=actor.is_administrator)
+        + item("AI transparency", "info", "/admin/governance/transparencysettings/", shown=actor.is_administrator)
         + item("API tokens", "key", "/admin/agents/apitoken/")
         + item("Changes", "history", "/admin/agents/change/")
         + item("API docs", "code", "/api/docs"),

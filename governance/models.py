@@ -26,3 +26,11 @@ class DeclinedExchange(models.Model):
     pk = models.CompositePrimaryKey("agent_id", "digest")
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="+", db_index=False)
     digest = models.CharField(max_length=64)  # of the message and the words that declined it
+
+
+class TransparencySettings(models.Model):
+    """The deployment's one row. There is none until an administrator changes something."""
+
+    default_level = models.CharField(max_length=10)
+    organization = models.CharField(max_length=200, blank=True)
+    contact = models.CharField(max_length=300, blank=True)

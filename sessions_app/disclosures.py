@@ -17,7 +17,10 @@ from sessions_app.reading import as_logged, get_conversation, no_such_conversati
 from sessions_app.turn import store
 
 State = Literal["presented", "confirmed"]
-_STEPS = {"presented": [DisclosurePresented], "confirmed": [DisclosurePresented, DisclosureConfirmed]}
+_STEPS: dict[State, list[type[DisclosurePresented | DisclosureConfirmed]]] = {
+    "presented": [DisclosurePresented],
+    "confirmed": [DisclosurePresented, DisclosureConfirmed],
+}
 
 
 class DisclosureReport(Input):

@@ -12,7 +12,7 @@ from agents import actions
 from agents.api.base import AgentEndpoint, Endpoint, operation
 from agents.api.pages import Page, PageQuery
 from agents.document import MAX_REPLICAS, document_of, document_type, get_version
-from agents.extensions import Reference
+from agents.extensions import InjectionFinding, Reference, injection_findings
 from agents.handles import free_handle
 from agents.models import Agent, AgentVersion
 from agents.parsing import Input, parse
@@ -28,6 +28,7 @@ class Stamps(msgspec.Struct):
     version: int | None = None
     created_at: Annotated[datetime, Meta(tz=True)] | None = None
     updated_at: Annotated[datetime, Meta(tz=True)] | None = None
+    injection_findings: Annotated[list[Any], Meta(description="Read-only: a write ignores it.")] | None = None
 
 
 def _document_with(name: str, fields: list[Any]) -> Any:
@@ -37,7 +38,16 @@ def _document_with(name: str, fields: list[Any]) -> Any:
 AgentInput: Any = _document_with(
     "AgentInput", [(field.name, field.type, None) for field in msgspec.structs.fields(Stamps)]
 )
-ShownAgent: Any = _document_with("Agent", [("version", int), ("created_at", datetime), ("updated_at", datetime)])
+_Findings = Annotated[list[InjectionFinding], Meta(description="Absent when there are none, and in lists.")]
+ShownAgent: Any = _document_with(
+    "Agent",
+    [
+        ("version", int),
+        ("created_at", datetime),
+        ("updated_at", datetime),
+        ("injection_findings", _Findings | UnsetType, UNSET),
+    ],
+)
 
 
 class Scale(Input):
@@ -71,7 +81,8 @@ def _agent_json(agent: Agent, version: AgentVersion) -> Json:
 def show_agent(view: Endpoint, agent: Agent, number: int | None = None) -> Json:
     version = get_version(agent, number)
     view.headers["ETag"] = f'"{agent.revision}"'
-    return _agent_json(agent, version)
+    shown = _agent_json(agent, version)
+    return shown | {"injection_findings": found} if (found := injection_findings(shown)) else shown
 
 
 def matched_revision(view: AgentEndpoint) -> int | None:

@@ -9,6 +9,7 @@ from django.shortcuts import redirect
 from agents.console.panels import DocumentPanel, LongText
 from agents.console.profile_forms import ProfilesForm
 from agents.document import DOCUMENT_FILES, MAX_DOCUMENT_CHARACTERS
+from agents.extensions import injection_findings
 from agents.models import Person
 from agents.patches import Json
 from agents.people.access import agents_of
@@ -62,6 +63,10 @@ class IdentityPanel(DocumentPanel):
         form.fields["owner"].disabled = not self.actor.owns(self.agent.owner_id)
         return form
 
+    def context(self) -> dict[str, Any]:
+        findings = [found for found in injection_findings(self.document) if found.field in self.fields]
+        return super().context() | {"findings": findings}
+
     def post(self) -> HttpResponse | None:
         response = super().post()
         gave_it_away = not agents_of(self.actor, self.role).filter(pk=self.agent.pk).exists()
@@ -72,6 +77,11 @@ class DocumentsPanel(DocumentPanel):
     tab, section, title, order = "config", "Documents", "Documents", 20
     template = "console/agents/documents.html"
     fields = DOCUMENT_FIELDS
+
+    def context(self) -> dict[str, Any]:
+        context, findings = super().context(), injection_findings(self.document)
+        editors = [(field, [found for found in findings if found.field == field.name]) for field in context["form"]]
+        return context | {"editors": editors}
 
 
 class ModelsPanel(DocumentPanel):

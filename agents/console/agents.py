@@ -14,6 +14,7 @@ from django.urls import URLPattern, reverse
 
 from agents.actions import create_agent
 from agents.console.agent_config import DOCUMENT_FIELDS, IDENTITY_FIELDS, offer_owners
+from agents.console.agent_findings import warn_of_findings
 from agents.console.agent_page import agent_page
 from agents.console.base import ConsoleAdmin, actor_of, add_refusal, allow_images, render_page
 from agents.console.profile_forms import ProfilesForm, model_suggestions
@@ -79,6 +80,7 @@ def new_agent(request: HttpRequest) -> HttpResponse:
             add_refusal(profiles if about_models else form, refusal, prefix="models.")
         else:
             messages.success(request, f"{agent.name} is created.")
+            warn_of_findings(request, agent)
             if not actor.owns(agent.owner_id):
                 return redirect("admin:agents_agent_changelist")
             return redirect("admin:agents_agent_page", agent.id)

@@ -17,6 +17,7 @@ from django.template.loader import render_to_string
 
 from agents.actions import update_agent
 from agents.console.agent_edits import Clash, as_text, find_clashes, put_at, value_at
+from agents.console.agent_findings import warn_of_findings
 from agents.console.base import add_refusal
 from agents.document import as_json, document_of, document_type
 from agents.errors import Conflict, Invalid
@@ -68,6 +69,7 @@ class Panel:
         """Says what a change to the agent came to."""
         if saved.revision == self.agent.revision:
             return self.done("Nothing changed, so nothing was published.", messages.INFO)
+        warn_of_findings(self.request, saved, before=self.document)
         if saved.version == self.agent.version:
             return self.done(f"{verb}.")
         return self.done(f"{verb} as version {saved.version}. Running conversations keep the version that they have.")

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError
 from django.http import parse_cookie
 
+from agents.document import get_version
 from agents.errors import Refusal, Unauthenticated, Unavailable
 from agents.parsing import parse, parse_json
 from agents.people.access import get_agent
@@ -19,6 +20,7 @@ from channels_app.streaming.exchange import Send
 from channels_app.web import frames
 from channels_app.web.own_conversations import AlreadyStarted, OwnConversations
 from channels_app.web.sign_in import SignIn, is_own_page
+from governance.transparency.disclosure import disclosure_of
 from sessions_app.admission import NewMessage, Receipt, send_message, start_with_message
 from sessions_app.live.feed import Feed, Frame
 from sessions_app.live.hub import hub
@@ -66,11 +68,12 @@ class ChatConsumer(AsyncConsumer):
     async def _greet(self, sign_in: SignIn, handle: str) -> None:
         try:
             agent = await database.read(lambda: get_agent(handle, actor=sign_in.identify()))
+            disclosure = await database.read(lambda: disclosure_of(get_version(agent).behaviour))
         except _FAILURES as failure:
             await self._refuse(failure, close=True)
         else:
             self._own = OwnConversations(sign_in.identify, agent.id)
-            await self._emit({"type": "ready", "enabled": agent.enabled})
+            await self._emit({"type": "ready", "enabled": agent.enabled, "disclosure": disclosure})
 
     async def _answer(self, text: str | bytes) -> None:
         data = None
@@ -107,13 +110,14 @@ class ChatConsumer(AsyncConsumer):
             return await send_message(own.identify, request.conversation, asked)
         try:
             receipt = await start_with_message(
-                lambda: own.identify_starter(asked.key), own.agent_id, asked, channel=WEB
+                lambda: own.identify_starter(asked.key), own.agent_id, asked, channel=WEB, confirmed=request.disclosure
             )
         except AlreadyStarted as earlier:
             receipt = await send_message(own.identify, earlier.conversation_id, asked)
         feed = self._follow(receipt.conversation_id, receipt.access, after=0, starts_here=receipt.claim is not None)
         if receipt.claim and receipt.logged:
-            feed.hear(receipt.logged)  # the whole log so far, which saves reading it back
+            for logged in (*receipt.preface, receipt.logged):  # the whole log so far, which saves reading it back
+                feed.hear(logged)
             hub.listen_elsewhere(receipt.conversation_id)  # another tab may write through another process
         return receipt
 

@@ -20,6 +20,7 @@ class Send(_Request, tag="send"):
     text: str
     key: Annotated[str, Meta(min_length=1, max_length=MAX_KEY_CHARACTERS)]
     conversation: str | None = None  # None starts one, and opens it
+    disclosure: str = ""  # the text that the person confirmed, which starting one needs
 
 
 class Open(_Request, tag="open"):

@@ -18,6 +18,7 @@ from agents.errors import Forbidden, NotFound
 from agents.models import Person
 from agents.people.access import Actor, get_agent
 from channels_app.web.theme import theme_css
+from governance.transparency.disclosure import disclosure_of
 from sessions_app.admission import MAX_MESSAGE_CHARACTERS
 
 
@@ -38,6 +39,7 @@ def chat_page(request: HttpRequest, handle: str) -> HttpResponse:
             "description": agent.description,
             "avatarUrl": agent.avatar_url,
         },
+        "disclosure": disclosure_of(behaviour).text,
         "socketUrl": f"/ws/chat/{agent.id}",
         "storageKey": f"retinue-chat:{request.user.pk}:{agent.id}",
         "maxCharacters": MAX_MESSAGE_CHARACTERS,

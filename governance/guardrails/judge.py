@@ -10,6 +10,7 @@ import msgspec
 from agents.providers.client import Model
 from agents.providers.estimates import BYTES_PER_TOKEN, estimate_message, estimate_text, split_by_tokens
 from agents.providers.messages import JsonFormat, Message, ProviderError, Reply, Request
+from governance.guardrails.courtesies import is_courtesy
 from governance.guardrails.settings import Guardrails
 from governance.untrusted import mark
 
@@ -61,7 +62,7 @@ class Judge:
             except ProviderError as error:
                 raise JudgeFailed(f"The guardrail judge (the light model) failed: {error}") from error
             if (rule := self._read(reply.message.text, model)) is not None:
-                return rule
+                return None if rule == 0 and is_courtesy(subject) else rule
         return None
 
     def bound(self, subject_bytes: int, context_bytes: int) -> int:

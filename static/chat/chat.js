@@ -2,6 +2,7 @@
 
 import { Client } from "./client.js";
 import { createComposer } from "./composer.js";
+import { createDisclosure } from "./disclosure.js";
 import { iconButton, make } from "./dom.js";
 import { renderMarkdown } from "./markdown.js";
 import { createSidebar } from "./sidebar.js";
@@ -30,13 +31,14 @@ export function mountChat(root, options) {
   );
   const transcript = createTranscript({ agentName: agent.name, welcome, onRetry: say, signal });
   const composer = createComposer({ client, agentName: agent.name, maxCharacters, onSend: say });
+  const disclosure = createDisclosure({ client, onConfirm: confirm });
   const sidebar = createSidebar({ client, consoleUrl, linkTo, onOpen: visit, onClose: () => setDrawer(false) });
   const menu = iconButton("menu", "Conversations", () => setDrawer(true));
   const banner = make("p.banner", { role: "status" });
   const announcer = make("div.unseen", { role: "log", "aria-live": "polite" });
   const title = make("h1", { dir: "auto" }, agent.name);
   const header = make("header", {}, menu, avatar(agent), title, iconButton("plus", "New chat", () => visit(null)));
-  const main = make("main", {}, header, transcript.element, banner, composer.element, announcer);
+  const main = make("main", {}, header, transcript.element, banner, disclosure.element, composer.element, announcer);
   const scrim = make("div.scrim", { onclick: () => setDrawer(false) });
   const element = make("div.chat", {}, sidebar.element, scrim, main);
   let state;
@@ -47,6 +49,12 @@ export function mountChat(root, options) {
   function say(text) {
     client.say(text);
     transcript.follow();
+    composer.focus();
+  }
+
+  function confirm() {
+    client.confirm();
+    draw();
     composer.focus();
   }
 
@@ -65,7 +73,8 @@ export function mountChat(root, options) {
   }
 
   function focus() {
-    if (matchMedia("(hover: hover)").matches) composer.focus(); // on a phone, the keyboard would cover the page
+    if (client.unconfirmed) disclosure.focus();
+    else if (matchMedia("(hover: hover)").matches) composer.focus(); // on a phone, the keyboard would cover the page
   }
 
   function setDrawer(isOpen) {
@@ -107,6 +116,7 @@ export function mountChat(root, options) {
       if (state === "signed-out") banner.append(" ", make("a", { href: linkTo(client.conversation) }, "Sign in"));
     }
     sidebar.draw();
+    disclosure.draw();
     composer.draw();
     transcript.draw(client);
   }

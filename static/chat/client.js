@@ -13,12 +13,13 @@ export class Client {
   status = "connecting"; // or online, offline, signed-out, gone
   enabled = true;
   problem = ""; // why the last thing asked for was refused
+  #confirmed = ""; // the disclosure that the person confirmed for the open thread
   #seq = 0;
   #opening = null; // until the answer to this request, events belong to a conversation that was open before
   #sending = null; // one message at a time is on its way, which keeps them in order
 
-  constructor({ socketUrl, storageKey, conversation, signal, onChange, onReply }) {
-    Object.assign(this, { storageKey, onChange, onReply });
+  constructor({ socketUrl, storageKey, conversation, disclosure = "", signal, onChange, onReply }) {
+    Object.assign(this, { storageKey, disclosure, onChange, onReply });
     let kept;
     try {
       kept = JSON.parse(sessionStorage.getItem(storageKey));
@@ -47,6 +48,11 @@ export class Client {
     return this.outbox.filter((sent) => sent.thread === this.thread);
   }
 
+  /** The disclosure, while it stands between the person and their first message. */
+  get unconfirmed() {
+    return this.conversation || this.waiting.length || this.#confirmed === this.disclosure ? "" : this.disclosure;
+  }
+
   get running() {
     return [...this.turns.values()].find((turn) => !turn.done);
   }
@@ -64,14 +70,19 @@ export class Client {
     this.thread = conversation || NEW + newKey();
     this.turns = new Map();
     this.#seq = 0;
+    this.#confirmed = "";
     this.problem = "";
     this.#follow();
     this.onChange();
   }
 
+  confirm() {
+    this.#confirmed = this.disclosure;
+  }
+
   say(text) {
     // Half of a surrogate pair would make the whole frame unreadable.
-    this.outbox.push({ key: newKey(), text: text.replace(/\p{Cs}/gu, "\ufffd"), thread: this.thread });
+    this.outbox.push({ key: newKey(), text: text.replace(/\p{Cs}/gu, "\ufffd"), thread: this.thread, disclosure: this.#confirmed });
     this.problem = "";
     this.#flush();
     this.onChange();
@@ -99,14 +110,14 @@ export class Client {
   #flush() {
     this.#keep();
     if (this.#sending || !this.outbox.length) return;
-    const { key, text, thread } = (this.#sending = this.outbox[0]);
-    this.connection.send({ type: "send", key, text, conversation: conversationOf(thread), ref: key });
+    const { key, text, thread, disclosure } = (this.#sending = this.outbox[0]);
+    this.connection.send({ type: "send", key, text, disclosure, conversation: conversationOf(thread), ref: key });
   }
 
   #receive(frame) {
     switch (frame.type) {
       case "ready":
-        Object.assign(this, { status: "online", enabled: frame.enabled });
+        Object.assign(this, { status: "online", enabled: frame.enabled, disclosure: frame.disclosure.text });
         this.#sending = null;
         this.#follow();
         this.#flush();
@@ -173,6 +184,7 @@ export class Client {
     this.outbox = this.outbox.filter((sent) => sent.thread !== thread);
     if (place === NEW && thread === this.conversation) this.open(null);
     if (error.code === "agent_disabled") this.enabled = false;
+    if (error.code === "disclosure_required") this.disclosure = error.disclosure.text;
     this.problem = `Not sent. ${error.fields?.text ?? error.message}`;
     this.#sending = null;
     this.#flush();

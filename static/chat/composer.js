@@ -51,10 +51,11 @@ export function createComposer({ client, agentName, maxCharacters, onSend }) {
       fit();
     }
     const empty = !field.value.trim();
+    field.disabled = Boolean(client.unconfirmed);
     stop.hidden = !client.running;
     stop.disabled = client.status !== "online";
     send.hidden = empty && !stop.hidden;
-    send.disabled = empty;
+    send.disabled = empty || field.disabled;
     const count = length();
     const near = count > maxCharacters * 0.9;
     hint.classList.toggle("count", near);

@@ -31,8 +31,11 @@ class Operator:
 class Socket:
     def __init__(self, connection):
         self.connection = connection
+        self.disclosure = ""
 
     def send(self, type, **fields):
+        if type == "send":
+            fields.setdefault("disclosure", self.disclosure)
         self.connection.send(json.dumps({"type": type, **fields}))
 
     def receive(self):
@@ -66,7 +69,14 @@ class Chat:
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
 
+    def confirm(self):
+        """The notice that this is an AI, if it is there."""
+        self.field.wait_for()
+        if self.field.is_disabled():
+            self.button("I understand").press("Enter")
+
     def say(self, text):
+        self.confirm()
         self.field.fill(text)
         self.field.press("Enter")
 
@@ -97,7 +107,7 @@ def open_socket(operator):
             connection = connect(f"ws{url[4:]}/ws/chat/{agent}", origin=url, additional_headers=cookie, proxy=None)
             socket = Socket(sockets.enter_context(connection))
             if greeted:
-                assert socket.receive()["type"] == "ready"
+                socket.disclosure = socket.receive()["disclosure"]["text"]
             return socket
 
         yield open_socket

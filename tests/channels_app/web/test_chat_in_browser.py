@@ -137,6 +137,7 @@ def test_text_that_is_too_long_or_refused_stays_in_the_field(open_chat, agent, a
     chat.page.reload()
     expect(chat.banner).to_contain_text("This agent is stopped")
     api.post(f"/api/agents/{agent}/start")
+    chat.confirm()
     chat.field.press("Enter")
     expect(chat.replies).to_have_text(["Hello there."])
     expect(chat.asked).to_have_text(["Anyone?"])
@@ -179,6 +180,7 @@ def test_on_a_phone_conversations_are_in_a_drawer_and_nothing_overflows(open_cha
 
 def test_enter_sends_but_not_with_shift_or_while_composing(open_chat, agent, model):
     chat = open_chat(agent)
+    chat.confirm()
     keys = chat.page.keyboard
     keys.type("one")
     keys.press("Shift+Enter")

@@ -26,7 +26,7 @@ def test_a_conversation_begins_with_its_first_message_and_streams(open_socket, a
     assert listed(socket)["results"] == []
     conversation = socket.say("Hi")["conversation"]
     frames = socket.until("done")
-    assert (frames[0]["type"], frames[0]["text"], words(frames)) == ("message", "Hi", "Hello")
+    assert (frames[2]["type"], frames[2]["text"], words(frames)) == ("message", "Hi", "Hello")
     socket.say("More", conversation)
     assert words(socket.until("done")) == "Again"
     assert [text for _, text in api.transcript(conversation)] == ["Hi", "Hello", "More", "Again"]
@@ -164,6 +164,6 @@ def test_only_ones_own_conversations_with_this_agent_are_reached(server, open_so
 def test_a_stopped_agent_takes_no_message_and_starts_no_conversation(open_socket, agent, api):
     api.post(f"/api/agents/{agent}/stop")
     socket = open_socket(agent, greeted=False)
-    assert socket.receive() == {"type": "ready", "enabled": False}
+    assert socket.receive()["enabled"] is False
     assert socket.say("Hi")["error"]["code"] == "agent_disabled"
     assert listed(socket)["results"] == []
