@@ -9,16 +9,19 @@ class SessionsConfig(AppConfig):
 
     def ready(self) -> None:
         from agents.extensions import Extension, register
+        from agents.members.actions import member_leaving
         from agents.people.access import access_changed
         from sessions_app.conversations import erase_conversations
         from sessions_app.handoff.settings import HANDOFF
         from sessions_app.live.hub import hub
         from sessions_app.live.signals import Reauthorize
+        from sessions_app.privacy.erasure import erase_leaving_member
 
         def reauthorize(participant: str, agent_id: str, **signal: Any) -> None:
             hub.announce(Reauthorize(participant, agent_id))
 
         access_changed.connect(reauthorize, weak=False)
+        member_leaving.connect(erase_leaving_member)
         panels = ("sessions_app.panels.ToolsPanel", "sessions_app.console.recent.RecentConversationsPanel")
         register(Extension(sections=(HANDOFF,), erase=erase_conversations, panels=panels))
         register(Extension(panels=("sessions_app.preprocessor_panel.PreprocessorPanel",)))

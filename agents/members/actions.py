@@ -45,7 +45,7 @@ class NewMember(Input):
 class MemberChanges(Input):
     email: Email | UnsetType = UNSET
     display_name: DisplayName | UnsetType = UNSET
-    password: Password | None | UnsetType = UNSET
+    password: Password | UnsetType | None = UNSET
     groups: GroupNames | UnsetType = UNSET
     enabled: bool | UnsetType = UNSET
     admitted_by: Literal[""] | UnsetType = UNSET  # keeps someone whom a rule let in, whatever becomes of the rule
