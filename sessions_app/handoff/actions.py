@@ -1,12 +1,12 @@
 """Operators taking a conversation over, answering in it and handing it back."""
 
 from datetime import timedelta
+from hashlib import sha256
 from typing import Annotated, Any
 
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 from msgspec import Meta
 
@@ -15,16 +15,17 @@ from agents.errors import Conflict, Forbidden, Invalid
 from agents.models import Person, Role
 from agents.notifications import notify_owner
 from agents.parsing import Input, parse
-from agents.people.access import Actor, Asker, agents_of, announce_access_change
+from agents.people.access import Actor, Asker, announce_access_change
 from agents.process import sql
 from sessions_app.admission import MAX_MESSAGE_CHARACTERS
 from sessions_app.conversations import require_writer
 from sessions_app.events import Entry, HandoffChanged, Logged, OperatorMessage
+from sessions_app.handoff.inbox import case_of
 from sessions_app.handoff.settings import HANDOFF
 from sessions_app.live.hub import hub
 from sessions_app.live.signals import Cancel
-from sessions_app.models import IN_INBOX, Conversation, Handoff
-from sessions_app.reading import access_to, no_such_conversation
+from sessions_app.models import AGENT_IS_SILENT, IN_INBOX, Conversation, Event, Handoff
+from sessions_app.reading import access_to, as_logged, no_such_conversation
 from sessions_app.turn.store import Head, append_outside_turns, lock_head
 
 ONE_SHOT_CHANNELS = ("openai",)
@@ -50,9 +51,9 @@ class Contact(Input):
             raise Invalid.field("email", "This is not an email address.") from None
 
 
-def inbox_of(actor: Actor) -> QuerySet[Conversation]:
-    actor.require_operator()
-    return Conversation.objects.filter(IN_INBOX, agent__in=agents_of(actor, Role.INBOX)).order_by("handoff_since")
+def may_take_over(conversation: Conversation, actor: Actor) -> bool:
+    roles = actor.roles_on(conversation.agent_id, conversation.agent.owner_id)
+    return Role.INBOX in roles and conversation.channel not in ONE_SHOT_CHANNELS
 
 
 @transaction.atomic
@@ -61,14 +62,20 @@ def take_over(conversation_id: str, *, actor: Actor) -> None:
 
 
 @transaction.atomic
-def reply_as_operator(conversation_id: str, data: Any, *, actor: Actor) -> Logged:
-    """Takes the conversation over, if nobody has."""
+def reply_as_operator(conversation_id: str, data: Any, *, actor: Actor, key: str = "") -> Logged:
+    """Also takes the conversation over. A repeat with the same `key` does nothing."""
     head = _lock_for_inbox(conversation_id, actor)
     text = parse(data, NewReply).text
+    # An end user's key is printable, so the tab keeps the two kinds apart.
+    stored_key = "\t" + sha256(f"{actor.participant} {key!a}".encode()).hexdigest() if key else None
+    if key and (earlier := Event.objects.filter(conversation_id=head.id, idempotency_key=stored_key).first()):
+        if earlier.data["text"] != text:
+            raise Conflict("This Idempotency-Key was used for another message.", code="idempotency_key_reused")
+        return as_logged(earlier)
     _take(head, actor)
     name = Person.objects.get(pk=actor.person_id).display_name
     now = sql.timestamp(timezone.now())
-    return append_outside_turns(head, [OperatorMessage(text, name, actor.email)], updated_at=now)[0]
+    return append_outside_turns(head, [OperatorMessage(text, name, actor.email)], key=stored_key, updated_at=now)[0]
 
 
 @transaction.atomic
@@ -125,11 +132,14 @@ def _lock_for_inbox(conversation_id: str, actor: Actor) -> Head:
 def _take(head: Head, actor: Actor) -> None:
     if head.channel in ONE_SHOT_CHANNELS:
         raise Conflict("This caller keeps no conversation open, so a reply could not reach them.", code="no_handoff")
-    if head.handoff == Handoff.TAKEN:
+    if head.handoff == Handoff.TAKEN and case_of(head.id).operator == actor.email:
         return
-    _move(head, HandoffChanged("taken", operator=actor.email), Handoff.TAKEN, cancel_requested=bool(head.unanswered))
+    # A silent agent's turn only checks the message, and stopping that would hide the message from it for good.
+    stop = {"cancel_requested": True} if head.unanswered and head.handoff not in AGENT_IS_SILENT else {}
+    _move(head, HandoffChanged("taken", operator=actor.email), Handoff.TAKEN, **stop)
     record(actor, "handoff.taken", head.id, agent_id=head.agent_id)
-    transaction.on_commit(lambda: hub.announce(Cancel(head.id, head.answered_turn)))
+    if stop:
+        transaction.on_commit(lambda: hub.announce(Cancel(head.id, head.answered_turn)))
 
 
 def _move(head: Head, entry: Entry, state: str, **columns: Any) -> None:

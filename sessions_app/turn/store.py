@@ -118,7 +118,7 @@ def store_message(head: Head, asked: Asked) -> tuple[Logged, Claim | None]:
     changes, values = _ADMITTED, [seq, sql.timestamp(logged.at)]
     if not head.message_count:
         changes += ", title = %s"
-        values.append(" ".join(asked.text[:400].split())[:100])
+        values.append((" ".join(asked.text[:400].split()) or ", ".join(each.name for each in asked.attachments))[:100])
     claim = claim_next_turn(head._replace(lease_epoch=head.lease_epoch + 1)) if idle else None
     if claim:
         changes += f", lease_epoch = lease_epoch + 1, lease_expires = {NEW_EXPIRY}"
@@ -132,7 +132,9 @@ def store_message(head: Head, asked: Asked) -> tuple[Logged, Claim | None]:
     return logged, claim
 
 
-def append_outside_turns(head: Head, entries: Sequence[Entry], **columns: Any) -> list[Logged]:
+def append_outside_turns(
+    head: Head, entries: Sequence[Entry], *, key: str | None = None, **columns: Any
+) -> list[Logged]:
     """It needs no lease, and may come while a turn runs. Listeners hear of the entries after the commit.
 
     An operator's message has a place in the history, so it is a turn of its own.
@@ -144,7 +146,7 @@ def append_outside_turns(head: Head, entries: Sequence[Entry], **columns: Any) -
         head.id,
     )
     speaks = any(isinstance(entry, OperatorMessage) for entry in entries)
-    logged = _insert(head.id, last_seq, last_seq if speaks else OUTSIDE_TURNS, entries)
+    logged = _insert(head.id, last_seq, last_seq if speaks else OUTSIDE_TURNS, entries, key)
     transaction.on_commit(lambda: hub.publish_from_thread(head.id, logged))
     return logged
 
