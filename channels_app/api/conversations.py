@@ -15,10 +15,15 @@ from channels_app.api import streamed
 from channels_app.streaming.conversation_api import MAX_SEQ
 from sessions_app import models
 from sessions_app.conversations import cancel_turn
+from sessions_app.disclosures import DisclosureReport, report_disclosure
 from sessions_app.events import Status, present
 from sessions_app.reading import as_logged, conversations_of, get_conversation, transcript_events, transcript_line
 
 Event = Annotated[dict[str, Any], Meta(description="`type`, `seq`, `turn`, `at` and the fields of that type.")]
+HandoffState = Annotated[
+    Literal["", "waiting", "taken", "missed", "contact_left"],
+    Meta(description="Empty while it is not in the inbox. The agent is silent while `waiting` or `taken`."),
+]
 
 
 class Conversation(msgspec.Struct):
@@ -31,6 +36,7 @@ class Conversation(msgspec.Struct):
     title: str
     status: Annotated[str, Meta(description="How the last finished turn ended. Empty before the first.")]
     running: bool
+    handoff: HandoffState
     variables: dict[str, Any]
     last_seq: int
     created_at: datetime
@@ -43,6 +49,7 @@ class Message(msgspec.Struct):
     turn: int
     at: datetime
     status: Status | UnsetType = UNSET
+    by_person: Annotated[bool, Meta(description="An operator wrote it.")] | UnsetType = UNSET
 
 
 class Cancellation(msgspec.Struct):
@@ -142,6 +149,17 @@ class Events(_ConversationEndpoint):
         conversation, access = get_conversation(self.kwargs["id"], actor=self.actor)
         events = conversation.events.filter(seq__gt=self.query.after)
         return self.page(events, "seq", show=lambda event: present(as_logged(event), for_operator=access.for_operator))
+
+
+class ReportDisclosure(_ConversationEndpoint):
+    @operation(
+        "Log a disclosure",
+        "Records that you showed the conversation's `disclosure`, or that it was confirmed. Each is logged once.",
+        body=DisclosureReport,
+        answer=Event,
+    )
+    def post(self) -> Json | None:
+        return present(report_disclosure(self.kwargs["id"], self.body, actor=self.actor), for_operator=False)
 
 
 class Cancel(_ConversationEndpoint):

@@ -9,6 +9,7 @@ urlpatterns = [
     path("api/conversations/<str:id>/messages", conversations.Messages.as_view()),
     path("api/conversations/<str:id>/events", conversations.Events.as_view()),
     path("api/conversations/<str:id>/cancel", conversations.Cancel.as_view()),
+    path("api/conversations/<str:id>/disclosure", conversations.ReportDisclosure.as_view()),
     path("v1/models", streamed.Models.as_view()),
     path("v1/models/<str:agent>", streamed.OneModel.as_view()),
     path("v1/chat/completions", streamed.ChatCompletions.as_view()),

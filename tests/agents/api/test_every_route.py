@@ -21,10 +21,13 @@ STREAMED = None  # answered outside Django, and so tried on a real server
 EXPECTED = {
     "GET /api/schema": PUBLIC,
     "GET /api/docs": PUBLIC,
+    "GET /v1/transparency": PUBLIC,
     "GET /api/conversations/{id}": CHAT,
     "GET /api/conversations/{id}/messages": CHAT,
     "GET /api/conversations/{id}/events": CHAT,
     "POST /api/conversations/{id}/cancel": CHAT,
+    "POST /api/conversations/{id}/contact": (401, 400),  # the empty body has no address
+    "POST /api/conversations/{id}/disclosure": (401, 400),  # the empty body names no state
     "POST /api/agents/{agent}/conversations": STREAMED,
     "POST /api/conversations/{id}/messages": STREAMED,
     "GET /v1/models": STREAMED,
@@ -38,7 +41,9 @@ EXPECTED = {
         "agents/{agent}": "GET PATCH DELETE",
         "agents/{agent}/changes": "GET",
         "agents/{agent}/conversations": "GET",
+        "agents/{agent}/guardrails/test": "POST",
         "agents/{agent}/preprocessor/test": "POST",
+        "agents/{agent}/prompt": "GET",
         "agents/{agent}/quota": "GET PUT DELETE",
         "agents/{agent}/quota/reset": "POST",
         "agents/{agent}/references": "GET",
@@ -54,7 +59,11 @@ EXPECTED = {
         "agents/{agent}/versions/{number}/restore": "POST",
         "changes": "GET",
         "conversations": "GET",
+        "conversations/{id}/hand-back": "POST",
+        "conversations/{id}/reply": "POST",
+        "conversations/{id}/take-over": "POST",
         "default-models": "GET PATCH",
+        "inbox": "GET",
         "me": "GET",
         "notifications": "GET",
         "notifications/{id}/read": "POST",
@@ -69,6 +78,7 @@ EXPECTED = {
         "providers/{name}/test": "POST",
         "tokens": "GET POST",
         "tokens/{id}": "DELETE",
+        "transparency": "GET PATCH",
     }.items()
     for method in methods.split()
 }
@@ -191,6 +201,10 @@ GOOD_BODIES = {
     "scale": {"min_replicas": 1, "max_replicas": 2},
     "test": {"model": "demo", "context_length": 4096, "options": {}},
     "poll": {"state": "x"},
+    "reply": {"text": "Hi"},
+    "contact": {"email": "ada@example.com"},
+    "disclosure": {"state": "confirmed", "text": None},
+    "transparency": {"default_level": "full", "organization": "Acme", "contact": "help@example.com"},
 }
 
 
@@ -227,6 +241,8 @@ def test_odd_input_is_never_a_server_error(root, agent, names):
         good_body = next((GOOD_BODIES[part] for part in reversed(path.split("/")) if part in GOOD_BODIES), document)
         if route == "POST /api/agents":
             good_body = document | {"id": "", "slug": ""}
+        elif "/guardrails/" in route:
+            good_body = {"text": "Hi", "stage": "reply", "guardrails": {"rules": ["Be kind."], "stay_on_topic": True}}
         elif "/preprocessor/" in route:
             good_body = {"script": {"language": "javascript", "source": "return {}"}, "input": "Hi", "variables": {}}
         elif route == "PATCH /api/providers/{name}":
