@@ -20,7 +20,9 @@ from django.conf import settings
 from twisted.internet import reactor
 
 from agents.errors import TooLarge
+from agents.files.reader import MAX_FILE_BYTES, file_too_large
 from agents.process.loop import spawn
+from channels_app.streaming.attachment_api import takes_a_file
 from config import lifecycle
 from config.asgi import application
 
@@ -31,12 +33,18 @@ class BoundedRequest(http_protocol.WebRequest):
     """Twisted takes in a whole body before the application hears of it, so the size limit must be here."""
 
     _received = 0
+    _limit = 0
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **{**kwargs, "parsePOSTFormSubmission": False})
 
     def gotLength(self, length: int | None) -> None:
         super().gotLength(length)
+        self._limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        may_pass_it = length is None or length > self._limit
+        # The request learns its own path only once the body is in.
+        if may_pass_it and takes_a_file(self.channel._path.decode("latin-1").partition("?")[0]):
+            self._limit = MAX_FILE_BYTES
         self._count(0, announced=length or 0)
 
     def handleContentChunk(self, data: bytes) -> None:
@@ -44,15 +52,15 @@ class BoundedRequest(http_protocol.WebRequest):
             super().handleContentChunk(data)
 
     def requestReceived(self, command: bytes, path: bytes, version: bytes) -> None:
-        if self._received <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+        if self._received <= self._limit:
             super().requestReceived(command, path, version)
 
     def _count(self, size: int, announced: int = 0) -> bool:
-        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        limit = self._limit
         was_within = self._received <= limit
         self._received += announced if announced > limit else size
         if was_within and self._received > limit:
-            body = msgspec.json.encode(TooLarge.body().as_json())
+            body = msgspec.json.encode((file_too_large() if limit == MAX_FILE_BYTES else TooLarge.body()).as_json())
             head = b"HTTP/1.1 413 Content Too Large\r\ncontent-type: application/json\r\nconnection: close\r\n"
             self.channel.transport.write(b"%bcontent-length: %d\r\n\r\n%b" % (head, len(body), body))
             # Closing at once would reset the connection under a client that is still sending, and hide the answer.
@@ -74,7 +82,7 @@ def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
         await lifecycle.start()
         listener.listen(BACKLOG)
         listener.setblocking(False)
-        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)  # type: ignore[attr-defined]
+        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
         for stop_signal in (signal.SIGINT, signal.SIGTERM):
             twisted_loop.add_signal_handler(stop_signal, lambda: spawn(end()))
         on_ready()

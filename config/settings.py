@@ -112,6 +112,8 @@ CELERY_BEAT_SCHEDULE = {  # in seconds
     "clear-expired-sign-ins": {"task": "config.tasks.clear_expired_sign_ins", "schedule": 3600},
     "clear-rate-windows": {"task": "agents.tasks.clear_rate_windows", "schedule": 600},
     "end-long-waits": {"task": "sessions_app.tasks.end_long_waits", "schedule": 5},
+    "sweep-unsent-uploads": {"task": "sessions_app.tasks.sweep_unsent_uploads", "schedule": 3600},
+    "apply-retention": {"task": "sessions_app.tasks.apply_retention", "schedule": 3600},
     "tend-quotas": {"task": "sessions_app.tasks.tend_quotas", "schedule": 60},
 }
 

@@ -11,11 +11,13 @@ from agents.parsing import Input
 from agents.people.access import Asker
 from agents.process import database
 from governance.guardrails.declined import without_declined
+from sessions_app.attachments.uploads import MAX_PER_MESSAGE, bind
 from sessions_app.conversations import agent_disabled, check_size, require_writer, start_conversation
 from sessions_app.disclosures import log_disclosure
-from sessions_app.events import Asked, Logged
+from sessions_app.events import Asked, Attached, Logged
 from sessions_app.live.feed import Feed
 from sessions_app.live.hub import hub
+from sessions_app.models import Conversation
 from sessions_app.reading import Access, access_to, get_conversation, no_such_conversation
 from sessions_app.turn import store
 from sessions_app.turn.runner import runner
@@ -31,18 +33,20 @@ Screen = Callable[[store.Head], None]
 
 
 class NewMessage(Input):
-    text: Annotated[str, Meta(max_length=MAX_MESSAGE_CHARACTERS)]
+    text: Annotated[str, Meta(max_length=MAX_MESSAGE_CHARACTERS)] = ""
     task_input: dict[str, Any] | None = None
+    attachments: Annotated[list[str], Meta(max_length=MAX_PER_MESSAGE, description="The ids of your uploads.")] = []
 
     def __post_init__(self) -> None:
-        if not self.text.strip():
+        if not self.text.strip() and not self.attachments:
             raise Invalid.field("text", "Must not be empty.")
         check_size(self.task_input, "task_input")
 
     def asked(self, key: str = "") -> Asked:
         if len(key) > MAX_KEY_CHARACTERS or not key.isprintable():
             raise Invalid.field("Idempotency-Key", f"Must be at most {MAX_KEY_CHARACTERS} printable characters.")
-        return Asked(self.text, self.task_input, key=key)
+        attachments = [Attached(each) for each in dict.fromkeys(self.attachments)]
+        return Asked(self.text, self.task_input, key=key, attachments=attachments)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +76,7 @@ class Receipt:
 async def send_message(
     identify: Identify, conversation_id: str, asked: Asked, *, screen: Screen | None = None
 ) -> Receipt:
-    return await _submit(lambda: _admit(identify, identify(), conversation_id, asked, screen))
+    return await submit(lambda: admit(identify, identify(), conversation_id, asked, screen))
 
 
 async def start_with_message(
@@ -94,11 +98,11 @@ async def start_with_message(
         actor = identify()
         started = start_conversation(handle, actor=actor, channel=channel, end_user_id=end_user_id, key=asked.key)
         if confirmed is None or not started.disclosure.text:
-            return _admit(identify, actor, started.id, asked, screen)
+            return admit(identify, actor, started.id, asked, screen)
         preface = log_disclosure(started.id, "confirmed", shown=confirmed)
-        return replace(_admit(identify, actor, started.id, asked, screen), preface=tuple(preface))
+        return replace(admit(identify, actor, started.id, asked, screen), preface=tuple(preface))
 
-    return await _submit(start_and_admit)
+    return await submit(start_and_admit)
 
 
 async def follow(identify: Identify, conversation_id: str, *, after: int) -> Feed:
@@ -111,9 +115,10 @@ def _authorize(identify: Identify, conversation_id: str) -> Access:
     return get_conversation(conversation_id, actor=identify())[1]
 
 
-async def _submit(admit: Callable[[], Receipt]) -> Receipt:
+async def submit(transaction: Callable[[], Receipt]) -> Receipt:
+    """Runs a transaction that calls `admit`, and then the turn."""
     runner.require_open()
-    receipt = await database.write(admit)
+    receipt = await database.write(transaction)
     if receipt.claim:
         runner.start(receipt.claim)
     if receipt.logged:
@@ -121,14 +126,16 @@ async def _submit(admit: Callable[[], Receipt]) -> Receipt:
     return receipt
 
 
-def _admit(identify: Identify, actor: Asker, conversation_id: str, asked: Asked, screen: Screen | None) -> Receipt:
+def admit(
+    identify: Identify, actor: Asker, conversation_id: str, asked: Asked, screen: Screen | None = None
+) -> Receipt:
     head = store.lock_head(conversation_id) if conversation_id.isalnum() else None
     if head is None:
         raise no_such_conversation()
     access = access_to(actor, head.parties)
     require_writer(access)
     if asked.key and (earlier := store.find_message(head.id, asked.key)):
-        if (earlier[1].text, earlier[1].task_input) != (asked.text, asked.task_input):
+        if any(getattr(earlier[1], part) != getattr(asked, part) for part in ("text", "task_input", "attachment_ids")):
             raise Conflict("This Idempotency-Key was used for another message.", code="idempotency_key_reused")
         return Receipt(head.id, earlier[0], access, identify)
     if not head.setup().enabled:
@@ -139,5 +146,9 @@ def _admit(identify: Identify, actor: Asker, conversation_id: str, asked: Asked,
         screen(head)
     if asked.history and head.setup().may_decline:
         asked.history = without_declined(head.agent_id, asked.history)
+    if asked.attachments:
+        asked.attachments = bind(asked.attachment_ids, head.id, head.agent_id, actor=actor)
     logged, claim = store.store_message(head, asked)
+    if asked.attachments and not head.message_count:
+        Conversation.objects.filter(pk=head.id, title="").update(title=asked.attachments[0].name[:100])
     return Receipt(head.id, logged.turn, access, identify, logged, claim)

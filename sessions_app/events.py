@@ -9,11 +9,21 @@ from agents.providers.messages import Message, ToolCall
 from governance.transparency.settings import Level
 
 Status = Literal["completed", "declined", "blocked", "waiting", "cancelled", "failed"]
+Rating = Literal["up", "down"]
 OUTSIDE_TURNS = 0  # the turn of an entry that belongs to none, and that no model reads
 
 
 class _Entry(msgspec.Struct, tag_field="type", omit_defaults=True):
     pass
+
+
+class Attached(msgspec.Struct):
+    """Admission fills in all but the id."""
+
+    id: str
+    name: str = ""
+    media_type: str = ""
+    size: int = 0
 
 
 class Asked(_Entry, tag="message"):
@@ -23,6 +33,11 @@ class Asked(_Entry, tag="message"):
     key: str = ""  # the sender's idempotency key
     # How the sender gets the reply: as words that can be taken back, as words that cannot, or whole at its end.
     delivery: Literal["retractable", "final", "whole"] = "retractable"
+    attachments: list[Attached] = []
+
+    @property
+    def attachment_ids(self) -> list[str]:
+        return [attached.id for attached in self.attachments]
 
 
 class Preprocessed(_Entry, tag="preprocessor"):
@@ -122,6 +137,11 @@ class DisclosureConfirmed(_Entry, tag="disclosure.confirmed"):
     text: str
 
 
+class Feedback(_Entry, tag="feedback"):
+    reply_to: int  # a turn
+    rating: Rating | None
+
+
 Entry = (
     Asked
     | Preprocessed
@@ -134,6 +154,7 @@ Entry = (
     | HandoffChanged
     | OperatorMessage
     | Done
+    | Feedback
     | DisclosurePresented
     | DisclosureConfirmed
 )
@@ -148,7 +169,8 @@ class Logged(msgspec.Struct, tag="logged"):
 
 # What anyone but an operator sees. Types and fields that are not listed stay hidden.
 _PUBLIC_FIELDS = {
-    "message": {"text", "key"},
+    "message": {"text", "key", "attachments"},
+    "feedback": {"reply_to", "rating"},
     "operator_message": {"text", "name"},
     "handoff": {"state"},
     "guardrail": {"stage", "rule"},

@@ -28,6 +28,7 @@ class Conversation(models.Model):
     overrides = models.JSONField(null=True, blank=True)  # what the pre-processor did to the prompt and the tools
     title = models.CharField(max_length=100, blank=True)  # the start of the first message
     status = models.CharField(max_length=20, blank=True)  # how the last finished turn ended
+    thumbs_down = models.BooleanField(db_default=False)  # whether any reply has one now
     created_at = models.DateTimeField()
     updated_at = models.DateTimeField()
 
@@ -81,4 +82,29 @@ class Event(models.Model):
                 name="one_message_per_key",
                 condition=models.Q(idempotency_key__isnull=False),
             )
+        ]
+
+
+class Attachment(models.Model):
+    """A file. It is in the database so that every process, and every backup, has it."""
+
+    id = models.CharField(primary_key=True, max_length=32)
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="attachments", db_index=False)
+    conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="attachments")
+    uploader = models.CharField(max_length=220)  # who alone may send it
+    participant = models.CharField(max_length=220)  # whose it is: the uploader, or the end user of an API caller
+    sent = models.BooleanField(default=False)
+    name = models.CharField(max_length=200)
+    media_type = models.CharField(max_length=100)
+    size = models.PositiveIntegerField()
+    created_at = models.DateTimeField(auto_now_add=True)
+    truncated = models.BooleanField(default=False)  # the file goes on after `text`
+    # Last, because SQLite reads through a row to reach a column.
+    text = models.TextField(blank=True)  # of an image, its description
+    data = models.BinaryField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["agent", "participant", "created_at"], name="attachment_by_participant"),
+            models.Index(fields=["created_at"], name="attachment_unsent", condition=models.Q(sent=False)),
         ]

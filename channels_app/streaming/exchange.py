@@ -10,6 +10,7 @@ import msgspec
 from django.conf import settings
 
 from agents.errors import Invalid, TooLarge
+from agents.files.reader import MAX_FILE_BYTES, file_too_large
 from agents.parsing import parse_json
 from agents.people.access import Actor
 from agents.people.tokens import authenticate
@@ -33,9 +34,24 @@ class Exchange:
     def header(self, name: bytes) -> str:
         return self._headers.get(name, b"").decode("latin-1")
 
+    @property
+    def path(self) -> str:
+        return str(self._scope["path"])
+
+    @property
+    def method(self) -> str:
+        return str(self._scope["method"])
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {name.decode("latin-1"): self.header(name) for name in self._headers}
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        return dict(parse_qsl(self._scope["query_string"].decode("latin-1")))
+
     def query(self, name: str) -> str:
-        query: str = self._scope["query_string"].decode("latin-1")
-        return dict(parse_qsl(query)).get(name, "")
+        return self.parameters.get(name, "")
 
     @property
     def wants_stream(self) -> bool:
@@ -44,17 +60,30 @@ class Exchange:
     def identify(self) -> Actor:
         return authenticate(self.header(b"authorization"))
 
+    @property
+    def address(self) -> str:
+        return str(self._scope["client"][0]) if self._scope.get("client") else ""
+
     async def json(self) -> Any:
+        return parse_json(await self.body())
+
+    async def body(self) -> bytes:
+        return await self._body(settings.DATA_UPLOAD_MAX_MEMORY_SIZE, TooLarge.body)
+
+    async def file(self) -> bytes:
+        return await self._body(MAX_FILE_BYTES, file_too_large)
+
+    async def _body(self, limit: int, too_large: Callable[[], TooLarge]) -> bytes:
         body = bytearray()
         while True:
             message = await self._receive()
             if message["type"] != "http.request":
                 raise Invalid("The body was cut short.")
             body += message.get("body", b"")
-            if len(body) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-                raise TooLarge.body()
+            if len(body) > limit:
+                raise too_large()
             if not message.get("more_body"):
-                return parse_json(bytes(body))
+                return bytes(body)
 
     @contextmanager
     def on_disconnect(self, callback: Callable[[], None]) -> Iterator[None]:
@@ -70,11 +99,14 @@ class Exchange:
             watcher.cancel()
 
     async def answer(self, status: int, data: Any, headers: Headers = ()) -> None:
-        body = _encode(data)
-        own = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-        await self._send(
-            {"type": "http.response.start", "status": status, "headers": [*own, *_COMMON_HEADERS, *headers]}
-        )
+        await self.answer_bytes(status, _encode(data), "application/json", headers)
+
+    async def answer_bytes(self, status: int, body: bytes, content_type: str, headers: Headers = ()) -> None:
+        own = [(b"content-type", content_type.encode()), (b"content-length", b"%d" % len(body))]
+        await self.send(status, body, [*own, *_COMMON_HEADERS, *headers])
+
+    async def send(self, status: int, body: bytes, headers: Headers) -> None:
+        await self._send({"type": "http.response.start", "status": status, "headers": headers})
         await self._send({"type": "http.response.body", "body": body})
 
     async def stream(self, events: Sequence[Any], *, last: bool = False) -> None:

@@ -8,7 +8,8 @@ from django.db import InterfaceError, OperationalError
 
 from agents.errors import Invalid, Refusal, Unauthenticated, Unavailable
 from agents.process import database
-from channels_app.streaming import conversation_api, openai_api
+from channels_app.platforms.webhooks import receive_webhook
+from channels_app.streaming import attachment_api, conversation_api, openai_api
 from channels_app.streaming.exchange import Exchange, Receive, Scope, Send
 
 logger = logging.getLogger(__name__)
@@ -21,6 +22,11 @@ ROUTES: list[tuple[str, re.Pattern[str], Handler]] = [
     ("GET", re.compile(r"/api/conversations/([^/]+)/events"), conversation_api.stream_events),
     ("POST", re.compile(r"/v1/chat/completions"), openai_api.chat_completions),
     ("GET", re.compile(r"/v1/models(?:/([^/]+))?"), openai_api.get_models),
+    ("POST", attachment_api.UPLOAD_PATH, attachment_api.post_attachment),
+    ("POST", attachment_api.TICKET_PATH, attachment_api.post_to_ticket),
+    ("OPTIONS", attachment_api.TICKET_PATH, attachment_api.allow_ticket),
+    ("GET", re.compile(r"/files/([^/]+)"), attachment_api.get_linked_file),
+    *((method, re.compile(r"/hooks/([\w-]+)"), receive_webhook) for method in ("POST", "GET")),
 ]
 
 
@@ -43,7 +49,8 @@ async def _handle(exchange: Exchange, handler: Handler, arguments: tuple[str, ..
     try:
         await handler(exchange, *arguments)
     except Invalid:
-        await database.read(exchange.identify)  # a stranger learns only that they need a token
+        if exchange.path.startswith(("/api/", "/v1/")):
+            await database.read(exchange.identify)  # a stranger learns only that they need a token
         raise
     except (OperationalError, InterfaceError) as error:
         logger.warning("The database did not answer: %s", error)
