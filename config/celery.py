@@ -8,7 +8,7 @@ from django.conf import settings
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # Django's checks would import every page into each worker
 
-app = Celery("retinue", include=["agents.tasks", "config.tasks", "sessions_app.tasks"])
+app = Celery("retinue", include=["agents.tasks", "channels_app.tasks", "config.tasks", "sessions_app.tasks"])
 app.set_default()
 app.conf.update(
     broker_url=settings.REDIS_URL or "memory://localhost/",

@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import connection
 
 from agents.process.loop import adopt
+from channels_app.platforms import service as platforms
 from config.startup import lock_data_folder, prepare_database
 from sessions_app.live.hub import hub
 from sessions_app.turn.leases import expire_all_leases
@@ -24,6 +25,7 @@ def prepare() -> None:
     lock_data_folder()
     prepare_database()
     expire_all_leases()
+    platforms.expire_leases()
     connection.close()
     from config import embedded_celery
 
@@ -39,12 +41,14 @@ async def start() -> None:
         adopt(asyncio.get_running_loop())
         runner.open()
         hub.connect()
+        platforms.start()
 
 
 async def stop() -> None:
     from agents.providers.http import close_sessions
 
-    await runner.drain()
+    await asyncio.gather(runner.drain(), platforms.stop_receiving())
+    await platforms.stop_sending()
     await asyncio.sleep(0.05)  # for the last words to reach their sockets
     await hub.disconnect()
     await close_sessions()

@@ -5,49 +5,64 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('agents', '0003_outgoing_mail'),
+        ("agents", "0003_outgoing_mail"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Group',
+            name="Group",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=100, unique=True)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100, unique=True)),
             ],
             options={
-                'ordering': ['name'],
+                "ordering": ["name"],
             },
         ),
         migrations.AlterModelOptions(
-            name='person',
-            options={'ordering': ['email'], 'permissions': [('create_agents', 'Create agents'), ('manage_providers', 'Manage providers and default models'), ('manage_groups', 'Manage groups')], 'verbose_name': 'operator'},
+            name="person",
+            options={
+                "ordering": ["email"],
+                "permissions": [
+                    ("create_agents", "Create agents"),
+                    ("manage_providers", "Manage providers and default models"),
+                    ("manage_groups", "Manage groups"),
+                ],
+                "verbose_name": "operator",
+            },
         ),
         migrations.AddField(
-            model_name='agent',
-            name='settings',
+            model_name="agent",
+            name="settings",
             field=models.JSONField(default=dict),
         ),
         migrations.CreateModel(
-            name='Member',
+            name="Member",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('email', models.EmailField(max_length=254)),
-                ('display_name', models.CharField(blank=True, max_length=200)),
-                ('password', models.CharField(blank=True, max_length=128)),
-                ('enabled', models.BooleanField(default=True)),
-                ('admitted_by', models.CharField(blank=True, max_length=300)),
-                ('last_sign_in_method', models.CharField(blank=True, max_length=100)),
-                ('last_signed_in_at', models.DateTimeField(blank=True, null=True)),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-                ('agent', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='members', to='agents.agent')),
-                ('groups', models.ManyToManyField(blank=True, related_name='members', to='agents.group')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("email", models.EmailField(max_length=254)),
+                ("display_name", models.CharField(blank=True, max_length=200)),
+                ("password", models.CharField(blank=True, max_length=128)),
+                ("enabled", models.BooleanField(default=True)),
+                ("admitted_by", models.CharField(blank=True, max_length=300)),
+                ("last_sign_in_method", models.CharField(blank=True, max_length=100)),
+                ("last_signed_in_at", models.DateTimeField(blank=True, null=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="members",
+                        to="agents.agent",
+                    ),
+                ),
+                ("groups", models.ManyToManyField(blank=True, related_name="members", to="agents.group")),
             ],
             options={
-                'ordering': ['email'],
-                'constraints': [models.UniqueConstraint(fields=('agent', 'email'), name='one_member_per_email')],
+                "ordering": ["email"],
+                "constraints": [models.UniqueConstraint(fields=("agent", "email"), name="one_member_per_email")],
             },
         ),
     ]

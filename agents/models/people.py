@@ -31,6 +31,7 @@ class Person(AbstractBaseUser, PermissionsMixin):
             ("create_agents", "Create agents"),
             ("manage_providers", "Manage providers and default models"),
             ("manage_groups", "Manage groups"),
+            ("manage_connections", "Manage chat connections and routing rules"),
         ]
 
     def get_full_name(self) -> str:

@@ -11,7 +11,7 @@ from agents.errors import Forbidden, NotFound
 from agents.models import Agent, Deployment, Person, Role, RoleGrant
 
 Via = Literal["console", "api", "command"]
-Permission = Literal["create_agents", "manage_providers", "manage_groups"]
+Permission = Literal["create_agents", "manage_providers", "manage_groups", "manage_connections"]
 
 ALL_ROLES = frozenset(Role)
 
@@ -71,12 +71,14 @@ class Actor:
 
 @dataclass(frozen=True, slots=True)
 class EndUser:
-    """Someone in one agent's web chat who is not an operator. No management function takes one."""
+    """Someone who talks to one agent on one channel, and is not an operator. No management function takes one."""
 
     agent_id: str
     # A member is one of the agent's users. A name comes from the host site, and never resolves to a member.
-    kind: Literal["member", "named", "visitor"]
+    # On a chat platform, a sender is one person with no account, and a chat is a group.
+    kind: Literal["member", "named", "visitor", "sender", "chat"]
     id: str
+    channel: str = "web"
 
     @property
     def participant(self) -> str:

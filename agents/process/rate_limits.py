@@ -33,6 +33,15 @@ def take(key: str, *, limit: int, seconds: float) -> None:
     take_all(Rate(key, limit, seconds))
 
 
+def within(key: str, *, limit: int, seconds: float) -> bool:
+    """Counts one use, and says whether it was within the limit."""
+    try:
+        take(key, limit=limit, seconds=seconds)
+    except TooMany:
+        return False
+    return True
+
+
 def take_all(*rates: Rate) -> None:
     """Counts one use of each, in one statement. The refusal is that of the longest wait."""
     # In order, so that two transactions never wait for each other's rows.

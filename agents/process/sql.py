@@ -30,9 +30,9 @@ def json(value: Any) -> str:
     return _ESCAPES.sub(lambda escape: "\ufffd" if escape[0] == "\\u0000" else escape[0], encoded)
 
 
-def lock(table: str) -> str:
+def lock(table: str, *, skip_locked: bool = False) -> str:
     """Ends a SELECT whose rows will be changed. SQLite's immediate transactions already exclude other writers."""
-    return f" FOR NO KEY UPDATE OF {table}" if settings.CLUSTER else ""
+    return f" FOR NO KEY UPDATE OF {table}{' SKIP LOCKED' * skip_locked}" if settings.CLUSTER else ""
 
 
 def timestamp(moment: datetime) -> Any:

@@ -12,6 +12,7 @@ from agents.process import database
 from channels_app.streaming.exchange import Exchange
 from channels_app.streaming.openai_request import ChatRequest
 from sessions_app.admission import start_with_message
+from sessions_app.attachments.uploads import permit_upload, store_upload
 from sessions_app.live.feed import Feed, Frame
 from sessions_app.live.hub import hub
 from sessions_app.live.signals import Cancel
@@ -22,6 +23,7 @@ _END_OF_STREAM = msgspec.Raw(b"[DONE]")
 _FAILURE_STATUSES = {
     "quota_exceeded": 429,
     "context_overflow": 400,
+    "images_refused": 400,
     "agent_disabled": 409,
     "cancelled": 409,
     "internal_error": 500,
@@ -65,8 +67,13 @@ async def get_models(exchange: Exchange, handle: str | None) -> None:
 
 async def chat_completions(exchange: Exchange) -> None:
     request = parse(await exchange.json(), ChatRequest)
+    asked, images = request.asked()
+    for number, image in enumerate(images, 1):
+        actor, user = await database.read(exchange.identify), request.user or ""
+        upload = await database.read(permit_upload, actor, request.model, f"Image {number}", end_user_id=user)
+        asked.attachments.append(await store_upload(upload, image))
     receipt = await start_with_message(
-        exchange.identify, request.model, request.asked(), channel=CHANNEL, end_user_id=request.user or ""
+        exchange.identify, request.model, asked, channel=CHANNEL, end_user_id=request.user or ""
     )
     envelope = {"id": f"chatcmpl-{receipt.conversation_id}", "created": int(time.time()), "model": request.model}
 

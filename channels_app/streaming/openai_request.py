@@ -1,5 +1,6 @@
 """Reads a Chat Completions request. All that the caller supplies is data: none of it becomes a system message."""
 
+import base64
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -9,14 +10,20 @@ from agents.errors import Invalid
 from agents.providers.messages import Message
 from governance.untrusted import defuse, mark
 from sessions_app.admission import MAX_MESSAGE_CHARACTERS
+from sessions_app.attachments.uploads import MAX_PER_MESSAGE
 from sessions_app.events import Asked
 
 MAX_SUPPLIED_MESSAGES = 2000
 
 
+class ImageUrl(Struct):
+    url: str
+
+
 class Part(Struct):
     type: str
     text: str = ""
+    image_url: ImageUrl | None = None
 
 
 class SuppliedMessage(Struct):
@@ -55,19 +62,19 @@ class ChatRequest(Struct):
         if self.response_format and self.response_format.type != "text":
             raise Invalid.field("response_format", "An agent answers in text.")
 
-    def asked(self) -> Asked:
+    def asked(self) -> tuple[Asked, list[bytes]]:
+        """Also the newest message's images. Those of earlier messages are left out."""
         messages = list(enumerate(self.messages))
         # Some clients put a reminder after the user's message.
         index, newest = next((each for each in reversed(messages) if not _is_system(each[1])), messages[-1])
         if newest.role != "user":
             raise Invalid.field("messages", "The last message must be the user's.")
-        text = _text(newest, index)
-        if not text.strip() or len(text) > MAX_MESSAGE_CHARACTERS:
+        text, images = _text(newest, index), _images(newest, index)
+        if not (text.strip() or images) or len(text) > MAX_MESSAGE_CHARACTERS:
             raise Invalid.field(f"messages[{index}].content", f"Must be 1 to {MAX_MESSAGE_CHARACTERS:,} characters.")
         history = [_as_data(message, position) for position, message in messages if position != index]
-        return Asked(
-            text, history=[message for message in history if message], delivery="final" if self.stream else "whole"
-        )
+        kept = [message for message in history if message]
+        return Asked(text, history=kept, delivery="final" if self.stream else "whole"), images
 
 
 def _is_system(message: SuppliedMessage) -> bool:
@@ -77,9 +84,23 @@ def _is_system(message: SuppliedMessage) -> bool:
 def _text(message: SuppliedMessage, index: int) -> str:
     if not isinstance(message.content, list):
         return message.content or ""
-    if other := next((part for part in message.content if part.type != "text"), None):
-        raise Invalid.field(f"messages[{index}].content", f"Only text is accepted, not {other.type[:40]!r}.")
-    return "\n".join(part.text for part in message.content)
+    if other := next((part for part in message.content if part.type not in ("text", "image_url")), None):
+        raise Invalid.field(f"messages[{index}].content", f"Only text and images are accepted, not {other.type[:40]!r}.")
+    return "\n".join(part.text for part in message.content if part.type == "text")
+
+
+def _images(message: SuppliedMessage, index: int) -> list[bytes]:
+    if not isinstance(message.content, list):
+        return []
+    urls = [part.image_url.url if part.image_url else "" for part in message.content if part.type == "image_url"]
+    if len(urls) > MAX_PER_MESSAGE:
+        raise Invalid.field(f"messages[{index}].content", f"Must have at most {MAX_PER_MESSAGE} images.")
+    try:
+        if all(url.startswith("data:") and ";base64," in url for url in urls):
+            return [base64.b64decode(url.partition(",")[2]) for url in urls]
+    except ValueError:
+        pass
+    raise Invalid.field(f"messages[{index}].content", "An image must be a base64 data: URL. No address is fetched.")
 
 
 def _as_data(message: SuppliedMessage, index: int) -> Message | None:

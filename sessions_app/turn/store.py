@@ -7,19 +7,23 @@ from typing import Any, NamedTuple
 import msgspec
 from django.conf import settings
 from django.db import transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from agents.process import sql
 from agents.providers.ledger import Ledger
 from governance.quota import counters
 from governance.quota.counters import Grant, PersonalLimit, Spent
-from sessions_app.events import OUTSIDE_TURNS, Asked, Done, Entry, Logged, OperatorMessage
+from sessions_app.events import OUTSIDE_TURNS, Asked, Done, Entry, HandoffChanged, Logged, OperatorMessage
 from sessions_app.live.hub import hub
 from sessions_app.models import Conversation, Handoff
 from sessions_app.reading import Parties
 from sessions_app.turn.history import Log
 from sessions_app.turn.outcomes import LeaseLost
 from sessions_app.turn.setup import Setup, load_setup
+
+# Sent with `head` and `entries` inside the transaction, for a channel that must pass them on.
+appended_outside_turns = Signal()
 
 CONVERSATIONS = "sessions_app_conversation"
 NEW_EXPIRY = f"{sql.CLOCK} + {settings.LEASE_SECONDS}"
@@ -118,7 +122,7 @@ def store_message(head: Head, asked: Asked) -> tuple[Logged, Claim | None]:
     changes, values = _ADMITTED, [seq, sql.timestamp(logged.at)]
     if not head.message_count:
         changes += ", title = %s"
-        values.append((" ".join(asked.text[:400].split()) or ", ".join(each.name for each in asked.attachments))[:100])
+        values.append(" ".join(asked.text[:400].split())[:100])
     claim = claim_next_turn(head._replace(lease_epoch=head.lease_epoch + 1)) if idle else None
     if claim:
         changes += f", lease_epoch = lease_epoch + 1, lease_expires = {NEW_EXPIRY}"
@@ -147,6 +151,7 @@ def append_outside_turns(
     )
     speaks = any(isinstance(entry, OperatorMessage) for entry in entries)
     logged = _insert(head.id, last_seq, last_seq if speaks else OUTSIDE_TURNS, entries, key)
+    appended_outside_turns.send(None, head=head, entries=entries)
     transaction.on_commit(lambda: hub.publish_from_thread(head.id, logged))
     return logged
 
@@ -180,6 +185,7 @@ class Appended(NamedTuple):
     logged: list[Logged]
     setup: Setup  # read afresh, so that what was withdrawn meanwhile acts at once
     answer: Grant | Spent | None
+    cancel_requested: bool  # the hub's word of it may be late, or lost
 
 
 def append(write: Write, reserve: int) -> Appended:
@@ -191,7 +197,7 @@ def append(write: Write, reserve: int) -> Appended:
     answer = _reserve(head, setup, reserve) if reserve and setup.metered else None
     if isinstance(answer, Grant):
         sql.rows(f"UPDATE {CONVERSATIONS} SET reserved_tokens = %s WHERE id = %s", answer.reserved, head.id)
-    return Appended(logged, setup, answer)
+    return Appended(logged, setup, answer, head.cancel_requested)
 
 
 def finish(write: Write, status: str) -> tuple[list[Logged], Claim | None]:
@@ -214,9 +220,14 @@ def _store(write: Write, more_changes: str) -> tuple[list[Logged], int]:
     if row is None:
         raise LeaseLost
     last_seq, unanswered, handoff, has_quota = row
-    if handoff == Handoff.TAKEN and isinstance(done := next(reversed(write.entries), None), Done):
-        write.entries[-1] = done.silenced()  # however late an operator took over, the agent's words are dropped
-        sql.rows(f"UPDATE {CONVERSATIONS} SET status = 'waiting' WHERE id = %s", head.id)
+    if isinstance(done := next(reversed(write.entries), None), Done):
+        stored_seq, held = last_seq - len(write.entries), handoff == Handoff.TAKEN
+        if held or (stored_seq > write.claim.turn and _taken_since(write.claim)):
+            # However late an operator took over, the agent's words are dropped. So is its call for one who is there.
+            kept = [entry for entry in write.entries[:-1] if not (held and isinstance(entry, HandoffChanged))]
+            write.entries = [*kept, done.silenced()]
+            last_seq = stored_seq + len(write.entries)
+            sql.rows(f"UPDATE {CONVERSATIONS} SET status = 'waiting', last_seq = %s WHERE id = %s", last_seq, head.id)
     logged = _insert(head.id, last_seq, write.claim.turn, write.entries)
     spent = write.ledger.store()
     for action in write.actions:
@@ -224,6 +235,17 @@ def _store(write: Write, more_changes: str) -> tuple[list[Logged], int]:
     if write.released or (has_quota and spent):
         counters.settle(head.agent_id, spent=spent, released=write.released)
     return logged, unanswered
+
+
+def _taken_since(claim: Claim) -> bool:
+    """Whether an operator took over during this turn. They may have handed back already."""
+    since = sql.rows(
+        "SELECT data FROM sessions_app_event WHERE conversation_id = %s AND seq > %s AND turn = %s",
+        claim.head.id,
+        claim.head.last_seq,
+        OUTSIDE_TURNS,
+    )
+    return any(msgspec.json.decode(data).get("state") == Handoff.TAKEN for (data,) in since)
 
 
 def _reserve(head: Head, setup: Setup, tokens: int) -> Grant | Spent | None:

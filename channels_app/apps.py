@@ -1,0 +1,22 @@
+from django.apps import AppConfig
+from django.db.models.signals import post_save, pre_save
+
+
+class ChannelsConfig(AppConfig):
+    name = "channels_app"
+
+    def ready(self) -> None:
+        from agents.extensions import Extension, register
+        from agents.models import Agent
+        from channels_app.platforms.relaying import relay
+        from channels_app.platforms.rules import rules_that_name
+        from channels_app.website.keys import give_keys
+        from channels_app.website.settings import WEBSITE
+        from channels_app.website.site import announce_start_or_stop
+        from sessions_app.turn.store import appended_outside_turns
+
+        appended_outside_turns.connect(relay)
+        register(Extension(references=rules_that_name))
+        pre_save.connect(announce_start_or_stop, Agent)
+        post_save.connect(give_keys, Agent)
+        register(Extension(sections=(WEBSITE,)))
