@@ -8,4 +8,5 @@ class AgentsConfig(AppConfig):
         from agents.extensions import Extension, register
         from agents.members.admission import ADMISSION, check_admission
 
-        register(Extension(sections=(ADMISSION,), validate=check_admission))
+        panels = ("agents.members.panels.UsersPanel", "agents.members.panels.AdmissionPanel")
+        register(Extension(sections=(ADMISSION,), validate=check_admission, panels=panels))

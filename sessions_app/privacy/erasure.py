@@ -1,5 +1,6 @@
 """Deletes conversations and what points at them, in transactions short enough not to hold up a turn."""
 
+import time
 from functools import partial
 from typing import Any
 
@@ -47,9 +48,17 @@ def erase(agent_id: str, conversations: QuerySet[Conversation]) -> int:
     count = 0
     while erased := erase_batch(agent_id, conversations):
         count += erased
+        if erased == BATCH:
+            give_way()
     if count:
         transaction.on_commit(empty_write_ahead_log, robust=True)
     return count
+
+
+def give_way() -> None:
+    """SQLite has no queue for its write lock: a waiting turn gets it only by trying while it is free."""
+    if not connection.in_atomic_block:
+        time.sleep(0.05)
 
 
 @transaction.atomic
