@@ -13,6 +13,15 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class Readings:
+    """What answers add to a section. A write ignores them, so that an answer can be sent back whole."""
+
+    shape: type[msgspec.Struct]
+    of: Callable[[Agent, str], Json]  # given the deployment's address
+    related: str  # the one-to-one row that `of` reads, which lists fetch with their agents
+
+
+@dataclass(frozen=True)
 class Section(Generic[T]):
     """A key of the agent's JSON."""
 
@@ -20,6 +29,7 @@ class Section(Generic[T]):
     shape: Any  # the type that msgspec checks it against
     default: Callable[[], T]
     versioned: bool = True  # if not, it is kept in `Agent.settings`, and a change acts at once
+    readings: Readings | None = None
 
     def read(self, stored: Json) -> T:
         value: T = msgspec.convert(stored[self.name], self.shape) if self.name in stored else self.default()

@@ -13,9 +13,11 @@ pages: Any = get_asgi_application()
 # Django must be set up before anything imports a model.
 from channels.routing import URLRouter  # noqa: E402
 
+from agents.errors import NotFound  # noqa: E402
 from channels_app.routing import websocket_routes  # noqa: E402
 from channels_app.streaming import router  # noqa: E402
 from channels_app.streaming.exchange import Exchange, Receive, Scope, Send  # noqa: E402
+from channels_app.website.hosts import route_to_chat  # noqa: E402
 from config import lifecycle  # noqa: E402
 from config.health import report_health  # noqa: E402
 from config.proxies import believe_proxies  # noqa: E402
@@ -35,6 +37,8 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         believe_proxies(scope)
     if scope["type"] == "websocket":
         await sockets(scope, receive, send)
+    elif settings.BASE_DOMAIN and not route_to_chat(scope):
+        await Exchange(scope, receive, send).answer(404, NotFound("This host serves only a chat.").as_json())
     elif scope["path"] == "/healthz" and scope["method"] in ("GET", "HEAD"):
         await report_health(Exchange(scope, receive, send))
     elif not await router.serve(scope, receive, send):

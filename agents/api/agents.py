@@ -1,9 +1,11 @@
 """Agents."""
 
 from datetime import datetime
+from functools import cache
 from typing import Annotated, Any
 
 import msgspec
+from django.conf import settings
 from django.db.models import OuterRef, Subquery
 from django.utils.http import parse_etags
 from msgspec import UNSET, Meta, UnsetType
@@ -12,7 +14,7 @@ from agents import actions
 from agents.api.base import AgentEndpoint, Endpoint, operation
 from agents.api.pages import Page, PageQuery
 from agents.document import MAX_REPLICAS, document_of, document_type, get_version
-from agents.extensions import InjectionFinding, Reference, injection_findings
+from agents.extensions import InjectionFinding, Readings, Reference, Section, injection_findings, sections
 from agents.handles import free_handle
 from agents.models import Agent, AgentVersion
 from agents.parsing import Input, parse
@@ -31,8 +33,19 @@ class Stamps(msgspec.Struct):
     injection_findings: Annotated[list[Any], Meta(description="Read-only: a write ignores it.")] | None = None
 
 
+_READINGS = {section.name: section.readings for section in sections() if section.readings}
+
+
 def _document_with(name: str, fields: list[Any]) -> Any:
-    return msgspec.defstruct(name, fields, bases=(document_type(),), kw_only=True)
+    read = [_with_readings(section, section.readings) for section in sections() if section.readings]
+    return msgspec.defstruct(name, [*read, *fields], bases=(document_type(),), kw_only=True)
+
+
+@cache
+def _with_readings(section: Section[Any], readings: Readings) -> tuple[str, Any, Any]:
+    added = [(field.name, field.type | UnsetType, UNSET) for field in msgspec.structs.fields(readings.shape)]
+    shape = msgspec.defstruct(section.shape.__name__, added, bases=(section.shape,), kw_only=True)
+    return section.name, shape, msgspec.field(default_factory=shape)
 
 
 AgentInput: Any = _document_with(
@@ -70,18 +83,27 @@ class IdPreview(msgspec.Struct):
 
 
 def _split(body: Any) -> tuple[Stamps, Json]:
-    return parse(body, Stamps), {key: value for key, value in body.items() if key not in Stamps.__struct_fields__}
+    stamps, changes = parse(body, Stamps), _without(Stamps, body)
+    for name, readings in _READINGS.items():
+        if isinstance(changes.get(name), dict):
+            changes[name] = _without(readings.shape, changes[name])
+    return stamps, changes
 
 
-def _agent_json(agent: Agent, version: AgentVersion) -> Json:
+def _without(shape: type[msgspec.Struct], data: Json) -> Json:
+    return {key: value for key, value in data.items() if key not in shape.__struct_fields__}
+
+
+def _agent_json(view: Endpoint, agent: Agent, version: AgentVersion) -> Json:
     stamps = {"version": version.number, "created_at": agent.created_at, "updated_at": agent.updated_at}
-    return document_of(agent, version) | stamps
+    document, base_url = document_of(agent, version), settings.PUBLIC_URL or view.request.build_absolute_uri("/")[:-1]
+    return document | {name: document[name] | each.of(agent, base_url) for name, each in _READINGS.items()} | stamps
 
 
 def show_agent(view: Endpoint, agent: Agent, number: int | None = None) -> Json:
     version = get_version(agent, number)
     view.headers["ETag"] = f'"{agent.revision}"'
-    shown = _agent_json(agent, version)
+    shown = _agent_json(view, agent, version)
     return shown | {"injection_findings": found} if (found := injection_findings(shown)) else shown
 
 
@@ -101,9 +123,12 @@ class Agents(Endpoint):
     @operation("List agents", "Those on which you have a role.", answer=Page[ShownAgent], query=PageQuery)
     def get(self) -> Page[Any]:
         newest = AgentVersion.objects.filter(agent=OuterRef("pk"), number=OuterRef("version"))
-        agents = agents_of(self.actor).select_related("owner").annotate(behaviour=Subquery(newest.values("behaviour")))
+        related = ["owner", *(readings.related for readings in _READINGS.values())]
+        agents = agents_of(self.actor).select_related(*related).annotate(behaviour=Subquery(newest.values("behaviour")))
         return self.page(
-            agents, "id", show=lambda row: _agent_json(row, AgentVersion(number=row.version, behaviour=row.behaviour))
+            agents,
+            "id",
+            show=lambda row: _agent_json(self, row, AgentVersion(number=row.version, behaviour=row.behaviour)),
         )
 
     @operation("Create an agent", "Only `name` is required.", body=AgentInput, answer=ShownAgent, status=201)

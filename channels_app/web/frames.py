@@ -1,6 +1,6 @@
 """What a chat client may send over its socket."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from msgspec import Meta
 
@@ -10,14 +10,23 @@ from channels_app.streaming.conversation_api import MAX_SEQ
 from sessions_app.admission import MAX_KEY_CHARACTERS
 
 MAX_REF_CHARACTERS = 200
+Credential = Annotated[str, Meta(max_length=8000)] | None
 
 
 class _Request(Input, tag_field="type", kw_only=True):
     ref: Annotated[str, Meta(max_length=MAX_REF_CHARACTERS)] = ""  # comes back on the answer or the error
 
 
-class Send(_Request, tag="send"):
-    text: str
+class Hello(_Request, tag="hello"):
+    key: Credential = None  # the publishable key
+    visitor: Credential = None  # the secret from an earlier `ready`
+    user_token: Credential = None
+    frame_ticket: Credential = None
+
+
+class Send(_Request, tag="send", kw_only=True):
+    text: str = ""
+    attachments: list[str] = []
     key: Annotated[str, Meta(min_length=1, max_length=MAX_KEY_CHARACTERS)]
     conversation: str | None = None  # None starts one, and opens it
     disclosure: str = ""  # the text that the person confirmed, which starting one needs
@@ -36,12 +45,41 @@ class List(_Request, tag="list"):
     before: str | None = None
 
 
+class Feedback(_Request, tag="feedback"):
+    conversation: str
+    turn: int
+    rating: str | None
+
+
+class Contact(_Request, tag="contact"):
+    conversation: str
+    email: str
+
+
+class Upload(_Request, tag="upload"):
+    name: str
+    size: Annotated[int, Meta(ge=0, le=2**53)]
+
+
+class Download(_Request, tag="download"):
+    conversation: str
+    attachment: str
+
+
+class Export(_Request, tag="export"):
+    pass
+
+
+class Erase(_Request, tag="erase"):
+    pass
+
+
 class Ping(_Request, tag="ping"):
     pass
 
 
-Request = Send | Open | Cancel | List | Ping
-_SHAPES: dict[str, type[Request]] = {"send": Send, "open": Open, "cancel": Cancel, "list": List, "ping": Ping}
+Request = Hello | Send | Open | Cancel | List | Feedback | Contact | Upload | Download | Export | Erase | Ping
+_SHAPES: dict[str, type[Request]] = {shape.__struct_config__.tag: shape for shape in get_args(Request)}
 
 
 def parse_request(data: Any) -> Request:

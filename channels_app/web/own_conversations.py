@@ -1,73 +1,90 @@
-"""One operator's web conversations with one agent. Every method runs on a database thread."""
+"""One person's web conversations with one agent. Every method runs on a database thread."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from agents.people.access import Actor, get_agent
+from agents.people.access import EndUser
 from agents.process import sql
-from sessions_app.admission import Identify
+from agents.process.rate_limits import take_all
+from channels_app.web.callers import Caller
+from channels_app.web.exports import export_link
+from channels_app.website import limits
+from sessions_app.attachments.links import download_url, upload_ticket
 from sessions_app.conversations import cancel_turn
-from sessions_app.reading import WEB, Access, Parties, access_to, conversations_of, no_such_conversation
+from sessions_app.feedback import rate_reply
+from sessions_app.handoff.actions import leave_contact
+from sessions_app.models import Conversation
+from sessions_app.privacy.actions import erase_own
+from sessions_app.reading import WEB, Access, Parties, access_to, no_such_conversation
+from sessions_app.turn.store import Head
 
 PAGE_SIZE = 30
 
 
-class AlreadyStarted(Exception):
-    def __init__(self, conversation_id: str) -> None:
-        self.conversation_id = conversation_id
-
-
 @dataclass(frozen=True, slots=True)
 class OwnConversations:
-    identify: Identify
-    agent_id: str
+    caller: Caller
+    network: str
+    origin: str  # of the page that holds the socket
+
+    @property
+    def agent_id(self) -> str:
+        return self.caller.site.agent.id
 
     def authorize(self, conversation_id: str) -> Access:
-        actor = self.identify()
+        asker = self.caller.identify()
         row = sql.one(
-            "SELECT a.owner_id FROM sessions_app_conversation c JOIN agents_agent a ON a.id = c.agent_id"
-            " WHERE c.id = %s AND c.agent_id = %s AND c.started_by_id = %s AND c.channel = %s",
+            "SELECT started_by_id FROM sessions_app_conversation"
+            " WHERE id = %s AND agent_id = %s AND participant = %s AND channel = %s",
             conversation_id,
             self.agent_id,
-            actor.person_id,
+            asker.participant,
             WEB,
         )
         if row is None:
             raise no_such_conversation()
-        return access_to(actor, Parties(self.agent_id, row[0], WEB, actor.person_id, actor.participant, ""))
+        owner_id = self.caller.site.agent.owner_id
+        return access_to(asker, Parties(self.agent_id, owner_id, WEB, row[0], asker.participant, ""))
 
-    def identify_starter(self, key: str) -> Actor:
-        """Raises AlreadyStarted if a message with this key began a conversation.
-
-        It runs inside the transaction that would start one, and the person's row stays locked until that ends, so
-        two copies of a first message cannot both pass.
-        """
-        actor = self.identify()
-        if locked := sql.lock("p"):
-            sql.one(f"SELECT 1 FROM agents_person p WHERE id = %s{locked}", actor.person_id)
-        earlier = sql.one(
-            "SELECT c.id FROM sessions_app_conversation c JOIN sessions_app_event e ON e.conversation_id = c.id"
-            " WHERE c.started_by_id = %s AND c.agent_id = %s AND c.channel = %s AND e.idempotency_key = %s",
-            actor.person_id,
-            self.agent_id,
-            WEB,
-            key,
-        )
-        if earlier:
-            raise AlreadyStarted(earlier[0])
-        return actor
-
-    def cancel(self, conversation_id: str) -> bool:
-        self.authorize(conversation_id)
-        return cancel_turn(conversation_id, actor=self.identify())
+    def screen(self, head: Head) -> None:
+        if isinstance(user := self.caller.asker, EndUser):
+            limits.admit_message(user, self.network, self.caller.site.website, earlier=head.message_count)
 
     def page(self, before: str | None) -> dict[str, Any]:
         """Newest first. `next` is the `before` of the following page."""
-        actor = self.identify()
-        agent = get_agent(self.agent_id, actor=actor)
-        own = conversations_of(actor).filter(agent=agent, started_by_id=actor.person_id, channel=WEB)
+        participant = self.caller.identify().participant
+        own = Conversation.objects.filter(agent_id=self.agent_id, participant=participant, channel=WEB)
         if before:
             last = own.filter(pk=before).values("created_at")[:1]
             own = own.filter(created_at__lte=last).exclude(created_at=last, pk__gte=before)
         rows = list(own.order_by("-created_at", "-pk").values("id", "title", "created_at")[: PAGE_SIZE + 1])
         return {"results": rows[:PAGE_SIZE], "next": rows[PAGE_SIZE - 1]["id"] if len(rows) > PAGE_SIZE else None}
+
+    def cancel(self, conversation_id: str) -> bool:
+        self.authorize(conversation_id)
+        return cancel_turn(conversation_id, actor=self.caller.asker)
+
+    def rate(self, conversation_id: str, turn: int, rating: str | None) -> None:
+        self.authorize(conversation_id)
+        rate_reply(conversation_id, {"turn": turn, "rating": rating}, actor=self.caller.asker)
+
+    def leave_contact(self, conversation_id: str, email: str) -> None:
+        self.authorize(conversation_id)
+        leave_contact(conversation_id, {"email": email}, actor=self.caller.asker)
+
+    def upload_ticket(self, name: str, size: int) -> dict[str, Any]:
+        return upload_ticket(self.caller.identify(), self.agent_id, self.origin, name, size)
+
+    def download_url(self, conversation_id: str, attachment_id: str) -> str:
+        self.authorize(conversation_id)
+        return download_url(conversation_id, attachment_id, actor=self.caller.asker)
+
+    def export_url(self) -> str:
+        return export_link(self.agent_id, self.caller.identify().participant)
+
+    def count_erasure(self) -> None:
+        if isinstance(user := self.caller.asker, EndUser):
+            take_all(limits.ERASURES.of(user, self.network))
+
+    def erase(self) -> int:
+        return erase_own(self.caller.identify(), self.agent_id)

@@ -8,7 +8,6 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.contrib.sessions.models import Session
 from django.db.models.signals import post_delete, post_save
 from django.dispatch import receiver
-from django.http.request import split_domain_port, validate_host
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
@@ -16,13 +15,17 @@ from agents.errors import Unauthenticated
 from agents.models import Person
 from agents.people.access import Actor, announce_access_change
 from agents.process import sql
+from channels_app.website.origins import Origin, parse_origin
+
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
-def is_own_page(*, origin: str, host: str) -> bool:
+def is_own_page(origin: Origin, *, host: str) -> bool:
     """A browser sends cookies with any site's socket, so only the origin tells our pages from others."""
-    domain, _ = split_domain_port(host)
-    own_origins = (settings.PUBLIC_URL.lower(), f"http://{host.lower()}", f"https://{host.lower()}")
-    return bool(origin and domain) and validate_host(domain, settings.ALLOWED_HOSTS) and origin.lower() in own_origins
+    public = parse_origin(settings.PUBLIC_URL)
+    # A page in plain HTTP is not ours where we are served over HTTPS: anyone on the network can write one.
+    schemes = ["https"] if public and public.scheme == "https" and origin.host not in _LOOPBACK else ["http", "https"]
+    return origin in (public, *(parse_origin(f"{scheme}://{host}") for scheme in schemes))
 
 
 class SignIn:

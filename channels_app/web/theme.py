@@ -23,12 +23,22 @@ _HEADING = ("headline-md", "headline-lg", "h1", "h2", "heading")
 
 @lru_cache(maxsize=64)
 def theme_css(design: str) -> str:
-    try:
-        tokens = parse_design(design)
-    except Invalid:
-        tokens = {}  # published before a rule that it breaks
+    tokens = _tokens(design)
     light, dark = _shapes(tokens) | _palette(tokens, dark=False), _palette(tokens, dark=True)
     return f"{_rule(light)}@media (prefers-color-scheme:dark){{{_rule(dark)}}}"
+
+
+@lru_cache(maxsize=64)
+def launcher_colors(design: str) -> dict[str, dict[str, str]]:
+    palettes = {scheme: _palette(_tokens(design), dark=scheme == "dark") for scheme in ("light", "dark")}
+    return {scheme: {"background": each["primary"], "text": each["on-primary"]} for scheme, each in palettes.items()}
+
+
+def _tokens(design: str) -> Tokens:
+    try:
+        return parse_design(design)
+    except Invalid:
+        return {}  # published before a rule that it breaks
 
 
 def _rule(properties: dict[str, str]) -> str:
