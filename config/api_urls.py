@@ -26,11 +26,14 @@ class HealthCheck(Endpoint):
 
 urlpatterns = [
     path("", include("agents.api.urls")),
+    path("", include("agents.members.api")),
+    path("", include("sessions_app.privacy.api")),
     path("", include("governance.quota.api")),
     path("", include("sessions_app.preprocessor_api")),
     path("", include("sessions_app.guardrail_api")),
     path("", include("governance.transparency.api")),
     path("", include("channels_app.api.urls")),
+    path("", include("channels_app.platforms.api")),
     path("", include("channels_app.api.handoff")),
     path("healthz", HealthCheck.as_view()),  # for the schema: config.health answers it
 ]
