@@ -11,18 +11,23 @@ from agents.people.access import Actor
 
 
 @transaction.atomic
-def notify_owner(agent_id: str, text: str, *, conversation_id: str = "") -> Notification:
+def notify_owner(agent_id: str, text: str, *, conversation_id: str = "", page: str = "") -> Notification:
+    """The email links to `page`, a path in the console, as well as to the notifications."""
     agent = Agent.objects.select_related("owner").get(pk=agent_id)
     email = (
-        queue_mail(agent.owner.email, f"[Retinue] {text}", _email_body(agent, text)) if agent.owner.is_active else None
+        queue_mail(agent.owner.email, f"[Retinue] {text}", _email_body(agent, text, page))
+        if agent.owner.is_active
+        else None
     )
     return Notification.objects.create(
         recipient=agent.owner, agent=agent, text=text, conversation_id=conversation_id, email=email
     )
 
 
-def _email_body(agent: Agent, text: str) -> str:
+def _email_body(agent: Agent, text: str, page: str) -> str:
     link = f"Your notifications: {settings.PUBLIC_URL}/admin/agents/notification/\n" if settings.PUBLIC_URL else ""
+    if page and settings.PUBLIC_URL:
+        text += f"\n{settings.PUBLIC_URL}{page}"
     return f"{text}\n\nYou get this email because you own the agent {agent.name}.\n{link}"
 
 

@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from agents.console.base import actor_of
 from agents.notifications import notifications_of
 from agents.people.access import agents_of
+from sessions_app.handoff.inbox import has_inbox, needing_someone
 
 _AGENTS = "/admin/agents/agent/"
 
@@ -26,6 +27,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
 
     groups = {
         "": item("Agents", "smart_toy", _AGENTS)
+        + item("Inbox", "inbox", "/admin/inbox/", shown=has_inbox(actor), badge=needing_someone(actor))
         + item("Conversations", "forum", "/admin/sessions_app/conversation/", shown=reads)
         + item("Notifications", "notifications", "/admin/agents/notification/", badge=unread),
         "Models": item("Providers", "cloud", "/admin/agents/provider/", shown=manages_providers)

@@ -13,6 +13,7 @@ urlpatterns = [
     path("admin/", warning_of_unlisted_proxy(console_view(agent_list))),
     path("", include("agents.console.setup_urls")),
     path("", include("agents.sign_in.urls")),
+    path("admin/inbox/", include("sessions_app.handoff.console")),
     path("admin/", admin.site.urls),
     path("", include("channels_app.web.urls")),
 ]

@@ -24,6 +24,7 @@ class SessionsConfig(AppConfig):
         member_leaving.connect(erase_leaving_member)
         panels = ("sessions_app.panels.ToolsPanel", "sessions_app.console.recent.RecentConversationsPanel")
         register(Extension(sections=(HANDOFF,), erase=erase_conversations, panels=panels))
+        register(Extension(panels=("sessions_app.handoff.panel.HandoffPanel",)))
         register(Extension(panels=("sessions_app.preprocessor_panel.PreprocessorPanel",)))
         console = "sessions_app.console.guardrails"
         register(Extension(panels=(f"{console}.GuardrailsPanel", f"{console}.PromptPanel")))

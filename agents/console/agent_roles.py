@@ -14,7 +14,7 @@ from agents.people.operators import operators, roles_json, set_roles
 
 _ROLE_HELP = {
     Role.EDITOR: "Changes the agent, restores versions, and stops and starts it. Does not read others' conversations.",
-    Role.INBOX: "Chats with the agent. Sees neither its configuration, its tool calls nor others' conversations.",
+    Role.INBOX: "Reads and answers conversations while they are in the inbox. Sees no others, and no configuration.",
     Role.TRANSCRIPT_READER: "Reads all of its conversations, with every event. Changes nothing.",
 }
 

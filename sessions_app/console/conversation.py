@@ -18,6 +18,8 @@ from sessions_app.console.fixes import Fixes
 from sessions_app.console.listing import summary_of
 from sessions_app.console.transcript import described, exchanges_in, readable
 from sessions_app.conversations import cancel_turn
+from sessions_app.events import OUTSIDE_TURNS
+from sessions_app.handoff.actions import may_take_over
 from sessions_app.models import Conversation
 from sessions_app.reading import Access, get_conversation
 
@@ -28,9 +30,13 @@ EVENTS_PER_PAGE = 100
 def conversation_page(request: HttpRequest, conversation_id: str) -> HttpResponse:
     actor = actor_of(request)
     conversation, access = get_conversation(conversation_id, actor=actor)
+    answerable = may_take_over(conversation, actor)
+    if "notified" in request.GET and conversation.handoff and answerable:
+        return redirect("inbox:conversation", conversation.pk)
     tabs = {"transcript": "Transcript"} | ({"events": "Events", "calls": "Model calls"} if access.for_operator else {})
     tab = request.GET["tab"] if request.GET.get("tab") in tabs else "transcript"
     context = summary_of(conversation) | {"access": access, "tabs": tabs, "tab": tab}
+    context["may_take_over"] = answerable
     context["crumbs"] = [("Conversations", reverse("admin:sessions_app_conversation_changelist"))]
     context["totals"] = _calls_of(conversation).aggregate(
         input=Sum("input_tokens", default=0),
@@ -57,9 +63,11 @@ def _calls_of(conversation: Conversation) -> QuerySet[Usage]:
 
 
 def _transcript(request: HttpRequest, conversation: Conversation, access: Access, actor: Actor) -> dict[str, Any]:
-    turns = conversation.events.filter(data__type="message").values_list("turn", flat=True)
-    page = page_of(request, turns, TURNS_PER_PAGE)
-    exchanges = exchanges_in(readable(conversation.events.filter(turn__in=list(page)), access))
+    begins = Q(data__type__in=["message", "operator_message"]) | Q(data__type="handoff", turn=OUTSIDE_TURNS)
+    page = page_of(request, conversation.events.filter(begins).values_list("seq", flat=True), TURNS_PER_PAGE)
+    exchanges = exchanges_in(
+        readable(conversation.events.filter(Q(turn__in=list(page)) | Q(seq__in=list(page))), access)
+    )
     if failures := [(each, each.done) for each in exchanges if each.done and each.done["status"] == "failed"]:
         fixes = Fixes(conversation.agent, actor)
         for exchange, done in failures:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from agents.patches import Json
-from sessions_app.events import present
+from sessions_app.events import OUTSIDE_TURNS, present
 from sessions_app.models import Event
 from sessions_app.reading import Access, as_logged
 
@@ -66,6 +66,8 @@ class Exchange:
         elif event["type"] == "step":
             self.parts += [{"words": event["text"]}] if event["text"].strip() else []
             self.parts += [{"call": call | {"status": "not run"}} for call in event["calls"]]
+        elif event["type"] == "handoff":
+            self.parts.append({"handoff": event})
         elif event["type"] == "tool":
             self._call_of(event).update(status=event["status"], result=event.get("result", ""))
         else:
@@ -88,6 +90,8 @@ def exchanges_in(events: list[Json]) -> list[Exchange]:
     for event in events:
         if event["type"] == "message":
             exchanges[event["turn"]] = Exchange(event)
+        elif event["type"] == "operator_message" or event["turn"] == OUTSIDE_TURNS:
+            exchanges[event["seq"]] = Exchange(event)  # it stands alone
         else:
             exchanges[event["turn"]].add(event)
     return list(exchanges.values())

@@ -13,14 +13,13 @@ from msgspec import Meta
 from agents.audit import record
 from agents.errors import Conflict, Forbidden, Invalid
 from agents.models import Person, Role
-from agents.notifications import notify_owner
 from agents.parsing import Input, parse
 from agents.people.access import Actor, Asker, announce_access_change
 from agents.process import sql
 from sessions_app.admission import MAX_MESSAGE_CHARACTERS
 from sessions_app.conversations import require_writer
 from sessions_app.events import Entry, HandoffChanged, Logged, OperatorMessage
-from sessions_app.handoff.inbox import case_of
+from sessions_app.handoff.inbox import call_owner, case_of
 from sessions_app.handoff.settings import HANDOFF
 from sessions_app.live.hub import hub
 from sessions_app.live.signals import Cancel
@@ -96,7 +95,7 @@ def leave_contact(conversation_id: str, data: Any, *, actor: Asker) -> None:
     if head.handoff != Handoff.MISSED:
         raise Conflict("An address can be left once, after nobody came.", code="no_missed_handoff")
     _move(head, HandoffChanged("contact_left", email=email), Handoff.CONTACT_LEFT)
-    notify_owner(head.agent_id, "Someone whom nobody answered has left an email address.", conversation_id=head.id)
+    call_owner(head.agent_id, head.id, "Someone whom nobody answered has left an email address.")
 
 
 def end_long_waits() -> None:

@@ -9,8 +9,9 @@ from django.db.models import Prefetch, QuerySet
 from msgspec import Meta
 
 from agents.models import Role
+from agents.notifications import notify_owner
 from agents.people.access import Actor, agents_of
-from sessions_app.models import IN_INBOX, Conversation, Event
+from sessions_app.models import IN_INBOX, Conversation, Event, Handoff
 
 State = Literal["waiting", "taken", "missed", "contact_left"]
 HANDOFF_EVENTS = Event.objects.filter(data__type="handoff")
@@ -38,6 +39,18 @@ class InboxItem(Case, kw_only=True):
 def inbox_of(actor: Actor) -> QuerySet[Conversation]:
     actor.require_operator()
     return Conversation.objects.filter(IN_INBOX, agent__in=agents_of(actor, Role.INBOX)).order_by("handoff_since")
+
+
+def has_inbox(actor: Actor) -> bool:
+    return actor.is_administrator or agents_of(actor, Role.INBOX).exists()
+
+
+def needing_someone(actor: Actor) -> int:
+    return inbox_of(actor).filter(handoff__in=[Handoff.WAITING, Handoff.CONTACT_LEFT]).count()
+
+
+def call_owner(agent_id: str, conversation_id: str, text: str) -> None:
+    notify_owner(agent_id, text, conversation_id=conversation_id, page=f"/admin/inbox/{conversation_id}/")
 
 
 def with_cases(conversations: QuerySet[Conversation]) -> QuerySet[Conversation]:

@@ -6,9 +6,9 @@ from typing import NoReturn
 
 from django.utils import timezone
 
-from agents.notifications import notify_owner
-from sessions_app.events import Done, HandoffChanged
-from sessions_app.models import Conversation, Handoff
+from sessions_app.events import Done, HandoffChanged, OperatorMessage
+from sessions_app.handoff.inbox import call_owner
+from sessions_app.models import AGENT_IS_SILENT, Conversation, Handoff
 from sessions_app.turn.checks import find_broken_rule
 from sessions_app.turn.outcomes import TurnEnded
 from sessions_app.turn.preprocessing import preprocess_message
@@ -25,7 +25,14 @@ def ask_for_person(turn: Turn, reason: str) -> NoReturn:
 def _queue(conversation_id: str, agent_id: str) -> None:
     untaken = Conversation.objects.filter(pk=conversation_id).exclude(handoff=Handoff.TAKEN)
     if untaken.update(handoff=Handoff.WAITING, handoff_since=timezone.now()):
-        notify_owner(agent_id, "Someone is waiting for a person in the inbox.", conversation_id=conversation_id)
+        call_owner(agent_id, conversation_id, "Someone is waiting for a person in the inbox.")
+
+
+def is_for_a_person(turn: Turn) -> bool:
+    """A message that an operator answered while it was queued stays theirs, even if they have handed back since."""
+    return turn.head.handoff in AGENT_IS_SILENT or any(
+        number > turn.number and isinstance(entry, OperatorMessage) for number, entry in turn.log
+    )
 
 
 async def listen_only(turn: Turn) -> Done:

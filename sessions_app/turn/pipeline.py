@@ -1,11 +1,10 @@
 """The path of every turn, between admission and its last write."""
 
 from sessions_app.events import Done, Step
-from sessions_app.models import AGENT_IS_SILENT
 from sessions_app.turn.capacity import capacity
 from sessions_app.turn.checks import check_message
 from sessions_app.turn.generation import generate
-from sessions_app.turn.handoff import listen_only
+from sessions_app.turn.handoff import is_for_a_person, listen_only
 from sessions_app.turn.outcomes import TurnEnded
 from sessions_app.turn.preprocessing import preprocess_message
 from sessions_app.turn.state import Turn
@@ -19,7 +18,7 @@ async def answer(turn: Turn) -> Done:
     """A recovered turn takes the same path, and goes on from its last stored step."""
     if turn.head.crashes >= MAX_CRASHES:
         raise TurnEnded("crashed", f"The process running this turn died {MAX_CRASHES} times.")
-    if turn.head.handoff in AGENT_IS_SILENT:
+    if is_for_a_person(turn):
         return await listen_only(turn)
     async with capacity.slot(turn):
         if not turn.accepted:

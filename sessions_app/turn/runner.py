@@ -144,7 +144,9 @@ async def _outcome(turn: Turn) -> Done:
     except Exception as error:
         logger.exception("A turn of conversation %s broke", turn.head.id)
         end = TurnEnded("internal_error", f"Retinue broke with {type(error).__name__}. The server's log has more.")
-    return Done(end.status, end.text, code=end.code, notice=end.notice, error=end.error, quota=end.quota)
+    done = Done(end.status, end.text, code=end.code, notice=end.notice, error=end.error, quota=end.quota)
+    done.closing_offset = len(turn.opening) if end.text.startswith(turn.opening) else 0
+    return done
 
 
 runner = Runner()

@@ -142,7 +142,8 @@ class Turn:
     async def _append(self, *, reserve: int) -> Grant | Spent | None:
         self.draft.flush()
         with self.uninterrupted():
-            logged, self.setup, answer = await database.write(store.append, self._take_write(), reserve)
+            logged, self.setup, answer, stop = await database.write(store.append, self._take_write(), reserve)
+            self.cancel_requested |= bool(stop)
             self.allowance.settled(answer)
             for each in logged:
                 hub.publish(self.head.id, each)

@@ -68,6 +68,9 @@ def _gate(turn: Turn, call: ToolCall) -> tuple[Tool, msgspec.Struct]:
 
 async def _run(turn: Turn, call: ToolCall, tool: Tool, arguments: msgspec.Struct) -> None:
     await turn.record(ToolRun(call.id, call.name, "running", changes_state=tool.changes_state))
+    if turn.cancel_requested:
+        await turn.record(ToolRun(call.id, call.name, "failed", "The turn was stopped before this call ran."))
+        return
     head = turn.head
     context = ToolContext(head.agent_id, head.id, head.end_user_id, turn.variables)
     try:

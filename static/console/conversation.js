@@ -1,15 +1,8 @@
 // Draws replies as Markdown, and keeps the page current while a turn runs.
 
-import { renderMarkdown } from "../chat/markdown.js";
+import { drawReplies } from "./replies.js";
 
 const POLL_MILLISECONDS = 1500;
-
-function draw(conversation) {
-  for (const reply of conversation.querySelectorAll("[data-markdown]")) {
-    reply.replaceChildren(renderMarkdown(reply.textContent));
-    reply.removeAttribute("data-markdown");
-  }
-}
 
 async function fetchAgain() {
   try {
@@ -21,12 +14,12 @@ async function fetchAgain() {
 }
 
 let shown = document.getElementById("conversation");
-draw(shown);
+drawReplies(shown);
 while ("running" in shown.dataset) {
   await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
   const fresh = document.hidden ? null : await fetchAgain();
   if (!fresh || fresh.dataset.seq === shown.dataset.seq) continue;
   for (const { id } of shown.querySelectorAll("details[open]")) fresh.querySelector(`#${id}`)?.setAttribute("open", "");
   shown.replaceWith(fresh);
-  draw((shown = fresh));
+  drawReplies((shown = fresh));
 }
