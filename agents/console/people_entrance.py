@@ -1,11 +1,9 @@
 """Ways in: the first operator's link, signing in, and one's own password."""
 
 from django import forms
-from django.contrib import admin, messages
-from django.contrib.admin.forms import AdminAuthenticationForm
+from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
-from django.contrib.auth.views import LoginView
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
@@ -13,20 +11,12 @@ from django.views.decorators.debug import sensitive_post_parameters
 from agents.console.base import actor_of, refusals_shown_on, render_page
 from agents.console.people import new_password_field
 from agents.errors import NotFound
-from agents.models import Deployment
 from agents.people.first_operator import check_link, create_first_operator
 from agents.people.passwords import change_own_password
+from agents.sign_in import password_pages
+from agents.sign_in.forms import NewPasswordForm, password_field
 
-
-class NewPasswordForm(forms.Form):
-    """Asks twice, as there is no reset by email."""
-
-    password = new_password_field("Password")
-    repeated = new_password_field("Password again", "")
-
-    def clean(self) -> None:
-        if self.cleaned_data.pop("repeated", None) != self.cleaned_data.get("password") and not self.errors:
-            self.add_error("repeated", "The two passwords differ.")
+sign_in = password_pages.sign_in  # the same page as an agent's users have
 
 
 class FirstOperatorForm(NewPasswordForm):
@@ -36,13 +26,9 @@ class FirstOperatorForm(NewPasswordForm):
 
 class OwnPasswordForm(NewPasswordForm):
     field_order = ["current_password"]
-    current_password = forms.CharField(strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"}))
+    current_password = password_field("Current password")
     password = new_password_field("New password")
     repeated = new_password_field("New password again", "")
-
-
-class SignInForm(AdminAuthenticationForm):
-    error_messages = {**AdminAuthenticationForm.error_messages, "invalid_login": "The email or the password is wrong."}
 
 
 @never_cache
@@ -59,17 +45,6 @@ def first_operator(request: HttpRequest, token: str) -> HttpResponse:
         template, title = "console/setup/dead_link.html", "This link does not work"
         return render_page(request, template, title, {"refusal": refusal}, status=refusal.status)
     return render_page(request, "console/setup/first_operator.html", "Welcome to Retinue", {"form": form})
-
-
-def sign_in(request: HttpRequest) -> HttpResponseBase:
-    context = admin.site.each_context(request)
-    context |= {"title": "Sign in to Retinue", "has_first_operator": Deployment.load().has_first_operator}
-    return LoginView.as_view(
-        template_name="console/setup/sign_in.html",
-        authentication_form=SignInForm,
-        extra_context=context,
-        redirect_authenticated_user=admin.site.has_permission(request),
-    )(request)
 
 
 @sensitive_post_parameters()

@@ -6,14 +6,17 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.contrib.auth.signals import user_logged_out
 from django.db import transaction
+from django.dispatch import receiver
 from django.http import HttpRequest
 from django.middleware.csrf import rotate_token
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare, salted_hmac
 
 from agents.errors import Unauthenticated
-from agents.models import Member, Ticket
+from agents.members.admission import still_admitted
+from agents.models import Agent, Member, Ticket
 from agents.people.access import EndUser, announce_access_change
 from agents.process import sql
 from agents.sign_in import tickets
@@ -48,9 +51,14 @@ def current_member(sign_in: MemberSignIn, agent_settings: Mapping[str, Any]) -> 
         sign_in.ticket,
         sql.timestamp(timezone.now()),
     )
-    if not (row and constant_time_compare(sign_in.credentials, credentials_digest(row[0], row[1])) and not row[2]):
+    unchanged = row and constant_time_compare(sign_in.credentials, credentials_digest(row[0], row[1]))
+    if not (row and unchanged and still_admitted(row[2], dict(agent_settings))):
         raise Unauthenticated("You are signed out.")
     return EndUser(sign_in.agent_id, "member", str(sign_in.member_id))
+
+
+def may_sign_in(member: Member, agent: Agent) -> bool:
+    return member.enabled and still_admitted(member.admitted_by, agent.settings)
 
 
 @transaction.atomic
@@ -71,3 +79,10 @@ def sign_member_out(request: HttpRequest, agent_id: str) -> None:
         del entries[agent_id]
         request.session[SESSION_ENTRY] = entries
         announce_access_change(participant=f"member:{sign_in.member_id}")
+
+
+@receiver(user_logged_out)
+def _session_is_ending(request: HttpRequest, **signal: Any) -> None:
+    """An operator's sign-out ends the whole session, with the members in it."""
+    for agent_id in list(request.session.get(SESSION_ENTRY, {})):
+        sign_member_out(request, agent_id)

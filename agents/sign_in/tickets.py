@@ -23,8 +23,12 @@ def issue(purpose: str, lifetime: timedelta, *, holder: str = "", **data: Any) -
     )
 
 
+def live(*purposes: str) -> QuerySet[Ticket]:
+    return Ticket.objects.filter(purpose__in=purposes, expires_at__gt=timezone.now())
+
+
 def matching(secret: str, *purposes: str) -> QuerySet[Ticket]:
-    return Ticket.objects.filter(digest=digest_of(secret), purpose__in=purposes, expires_at__gt=timezone.now())
+    return live(*purposes).filter(digest=digest_of(secret))
 
 
 def use_up(secret: str, *purposes: str) -> Ticket | None:

@@ -1,0 +1,8 @@
+"""allauth's own admin pages would show and edit its tables directly."""
+
+from django.apps import apps
+from django.contrib import admin
+
+for model in apps.get_models():
+    if model.__module__.startswith("allauth.") and admin.site.is_registered(model):
+        admin.site.unregister(model)
