@@ -4,7 +4,7 @@ from django.contrib import admin
 from django.urls import URLPattern
 
 from agents.console.records_lists import PagesAdmin
-from sessions_app.console.conversation import cancel, conversation_page
+from sessions_app.console.conversation import attachment, cancel, conversation_page
 from sessions_app.console.listing import conversation_list
 from sessions_app.models import Conversation
 
@@ -16,4 +16,5 @@ class ConversationAdmin(PagesAdmin):
             self.route("", conversation_list, "changelist"),
             self.route("<str:conversation_id>/change/", conversation_page, "change"),
             self.route("<str:conversation_id>/cancel/", cancel, "cancel"),
+            self.route("<str:conversation_id>/attachments/<str:attachment_id>/", attachment, "attachment"),
         ]

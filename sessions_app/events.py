@@ -25,6 +25,10 @@ class Attached(msgspec.Struct):
     media_type: str = ""
     size: int = 0
 
+    @property
+    def is_image(self) -> bool:
+        return self.media_type.startswith("image/")
+
 
 class Asked(_Entry, tag="message"):
     text: str

@@ -13,6 +13,7 @@ import resource
 import sys
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 MEMORY_BYTES = 2**30
@@ -41,7 +42,8 @@ _OLD_OFFICE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _BINARY = re.compile("[\0-\x08\x0e-\x19]")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff\ufffe]")
 _HTML_START = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(!doctype\s+html|html)\b", re.IGNORECASE)
-_HTML_BLOCKS = "p, div, li, tr, br, h1, h2, h3, h4, h5, h6, title, pre, dt, dd, section, article, blockquote, caption"
+_BREAK = "\u2028"  # in HTML, a newline is only a space
+_HTML_BLOCKS = "p, div, li, tr, br, h1, h2, h3, h4, h5, h6, title, dt, dd, section, article, blockquote, caption"
 
 Answer = dict[str, Any]
 
@@ -94,12 +96,15 @@ def as_text(media_type: str, parts: Iterable[str], hint: str = "") -> Answer:
 
 
 def decode(data: bytes) -> str:
+    if b"\0" not in data:  # UTF-16 can pass for UTF-8
+        with suppress(UnicodeDecodeError):
+            return data.decode("utf-8-sig")
     import chardet
 
     guesses = chardet.detect_all(data, ignore_threshold=True, max_bytes=len(data), include_encodings=_ENCODINGS)
     encoding = guesses[0]["encoding"]
     if encoding is None or _BINARY.search(text := data.decode(encoding, errors="replace")):
-        raise unsupported("neither text nor a known type of file")
+        raise unsupported("binary data of no known type, or text with NUL or control bytes in it")
     # A few accents in a table say little. Most such files are Western, so any other guess must be well ahead of that.
     close = {guess["encoding"] for guess in guesses if guess["confidence"] > 0.7 * guesses[0]["confidence"]}
     if "Windows-1252" in close and data.decode("cp1252", errors="replace") != text:
@@ -115,14 +120,16 @@ def decode(data: bytes) -> str:
 def html_lines(text: str) -> Iterator[str]:
     from selectolax.lexbor import LexborHTMLParser
 
-    page = LexborHTMLParser(" ".join(text.split()))
+    page = LexborHTMLParser(text)
     page.strip_tags(["script", "style", "template", "svg"])
+    for block in page.css("pre"):
+        block.replace_with(f"{_BREAK}{block.text()}{_BREAK}".replace("\n", _BREAK))
     for block in page.css(_HTML_BLOCKS):
-        block.insert_before("\n")
-        block.insert_after("\n")
+        block.insert_before(_BREAK)
+        block.insert_after(_BREAK)
     for cell in page.css("td + td, td + th, th + td, th + th"):
         cell.insert_before(" | ")
-    return filter(None, (" ".join(line.split()) for line in page.text().split("\n")))
+    return filter(None, (" ".join(line.split()) for line in page.text().split(_BREAK)))
 
 
 def pdf_pages(data: bytes) -> Iterator[str]:
@@ -168,12 +175,16 @@ def docx_lines(data: bytes) -> Iterator[str]:
 
 
 def xlsx_lines(data: bytes) -> Iterator[str]:
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook
 
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
     for name in workbook.sheet_names:
         table = io.StringIO()
-        for row in workbook.get_sheet_by_name(name).to_python():
+        try:
+            rows = workbook.get_sheet_by_name(name).to_python()
+        except CalamineError as error:
+            raise (MemoryError if "Cell limit" in str(error) else error) from None
+        for row in rows:
             if any(cell != "" for cell in row):
                 csv.writer(table).writerow(f"{cell:.15g}" if isinstance(cell, float) else cell for cell in row)
         if table.tell():

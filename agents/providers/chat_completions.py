@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from base64 import b64encode
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -109,6 +110,10 @@ class ChatCompletions:
         if message.role == "tool":
             return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
         sent: dict[str, Any] = {"role": message.role, "content": message.text}
+        if message.images:
+            urls = (f"data:{image.media_type};base64,{b64encode(image.data).decode()}" for image in message.images)
+            parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+            sent["content"] = [{"type": "text", "text": message.text}, *parts]
         state = replay_of(message, self._account, model) or {}
         signatures = state.pop("calls", None)
         if message.calls:

@@ -5,6 +5,7 @@ import msgspec
 from agents.providers.messages import Message, Request
 
 BYTES_PER_TOKEN = 3  # errs high: English takes about four, and code and Chinese about three
+IMAGE_TOKENS = 1600  # about what most models count for the largest that is sent
 _FRAMING_TOKENS = 4  # what a chat template puts around a message
 
 
@@ -14,7 +15,7 @@ def estimate_text(text: str) -> int:
 
 def estimate_message(message: Message) -> int:
     calls = sum(estimate_text(call.name + call.arguments) + _FRAMING_TOKENS for call in message.calls)
-    return estimate_text(message.text) + calls + _FRAMING_TOKENS
+    return estimate_text(message.text) + calls + IMAGE_TOKENS * len(message.images) + _FRAMING_TOKENS
 
 
 def estimate_request(request: Request) -> int:

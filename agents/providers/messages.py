@@ -11,6 +11,11 @@ class ToolCall(msgspec.Struct, omit_defaults=True):
     arguments: str  # as the model wrote them, which may not be JSON
 
 
+class Picture(msgspec.Struct):
+    media_type: str
+    data: bytes
+
+
 class Message(msgspec.Struct, omit_defaults=True):
     role: Literal["user", "assistant", "tool"]
     text: str = ""
@@ -18,6 +23,7 @@ class Message(msgspec.Struct, omit_defaults=True):
     call_id: str = ""  # the call that a tool message answers
     # Reasoning and signatures that a provider wants back unchanged. JSON that only its own client reads.
     replay: dict[str, Any] | None = None
+    images: list[Picture] = []  # a user's
 
 
 class ToolSpec(msgspec.Struct):

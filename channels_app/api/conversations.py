@@ -16,7 +16,8 @@ from channels_app.streaming.conversation_api import MAX_SEQ
 from sessions_app import models
 from sessions_app.conversations import cancel_turn
 from sessions_app.disclosures import DisclosureReport, report_disclosure
-from sessions_app.events import Status, present
+from sessions_app.events import Attached, Rating, Status, present
+from sessions_app.feedback import ratings_in
 from sessions_app.reading import as_logged, conversations_of, get_conversation, transcript_events, transcript_line
 
 Event = Annotated[dict[str, Any], Meta(description="`type`, `seq`, `turn`, `at` and the fields of that type.")]
@@ -36,6 +37,7 @@ class Conversation(msgspec.Struct):
     title: str
     status: Annotated[str, Meta(description="How the last finished turn ended. Empty before the first.")]
     running: bool
+    thumbs_down: Annotated[bool, Meta(description="Whether any reply has one.")]
     handoff: HandoffState
     variables: dict[str, Any]
     last_seq: int
@@ -48,6 +50,8 @@ class Message(msgspec.Struct):
     text: str
     turn: int
     at: datetime
+    attachments: list[Attached] | UnsetType = UNSET
+    rating: Rating | UnsetType = UNSET
     status: Status | UnsetType = UNSET
     by_person: Annotated[bool, Meta(description="An operator wrote it.")] | UnsetType = UNSET
 
@@ -60,6 +64,7 @@ class AgentConversationQuery(PageQuery):
     status: Status | UnsetType = UNSET
     channel: str | UnsetType = UNSET
     end_user_id: str | UnsetType = UNSET
+    thumbs_down: bool | UnsetType = UNSET
     q: Annotated[str, Meta(max_length=200, description="Text that the title holds.")] = ""
 
 
@@ -86,6 +91,7 @@ def _conversation_json(conversation: models.Conversation, *, for_operator: bool 
 def _list(view: Endpoint, agent: agent_models.Agent | UnsetType) -> Page[Any]:
     query = view.query
     wanted = {"agent": agent, "status": query.status, "channel": query.channel, "end_user_id": query.end_user_id}
+    wanted["thumbs_down"] = query.thumbs_down
     rows = conversations_of(view.actor).filter(**{key: value for key, value in wanted.items() if value is not UNSET})
     if query.q:
         rows = rows.filter(title__icontains=query.q)
@@ -132,7 +138,15 @@ class Messages(_ConversationEndpoint):
     @operation("List messages", "Oldest first: each message, then its reply.", answer=Page[Message], query=PageQuery)
     def get(self) -> Page[Any]:
         conversation, _ = get_conversation(self.kwargs["id"], actor=self.actor)
-        return self.page(transcript_events(conversation.pk), "turn", "seq", show=transcript_line)
+        ratings = ratings_in(conversation.pk)
+
+        def show(event: models.Event) -> Json:
+            line = transcript_line(event)
+            if line["role"] == "user":
+                return line | ({"attachments": files} if (files := event.data.get("attachments")) else {})
+            return line | ({"rating": ratings[event.turn]} if event.turn in ratings else {})
+
+        return self.page(transcript_events(conversation.pk), "turn", "seq", show=show)
 
     post = streamed.send_message
 

@@ -85,7 +85,9 @@ def _text(message: SuppliedMessage, index: int) -> str:
     if not isinstance(message.content, list):
         return message.content or ""
     if other := next((part for part in message.content if part.type not in ("text", "image_url")), None):
-        raise Invalid.field(f"messages[{index}].content", f"Only text and images are accepted, not {other.type[:40]!r}.")
+        raise Invalid.field(
+            f"messages[{index}].content", f"Only text and images are accepted, not {other.type[:40]!r}."
+        )
     return "\n".join(part.text for part in message.content if part.type == "text")
 
 

@@ -1,5 +1,6 @@
-"""The headers with which a stranger's file is served, so that no browser runs it as a page."""
+"""Serves a stranger's file so that no browser runs it as a page."""
 
+from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 
 from sessions_app.models import Attachment
@@ -16,3 +17,7 @@ def download_headers(attachment: Attachment) -> dict[str, str]:
         "x-content-type-options": "nosniff",
         "cache-control": "no-store",
     }
+
+
+def download(attachment: Attachment) -> HttpResponse:
+    return HttpResponse(bytes(attachment.data), headers=download_headers(attachment))

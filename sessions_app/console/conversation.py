@@ -14,11 +14,14 @@ from agents.console.base import actor_of, render_page
 from agents.console.records_lists import page_of
 from agents.models import Usage
 from agents.people.access import Actor
+from sessions_app.attachments.links import get_attachment
+from sessions_app.attachments.serving import download
 from sessions_app.console.fixes import Fixes
 from sessions_app.console.listing import summary_of
 from sessions_app.console.transcript import described, exchanges_in, readable
 from sessions_app.conversations import cancel_turn
 from sessions_app.events import OUTSIDE_TURNS
+from sessions_app.feedback import ratings_in
 from sessions_app.handoff.actions import may_take_over
 from sessions_app.models import Conversation
 from sessions_app.reading import Access, get_conversation
@@ -38,6 +41,7 @@ def conversation_page(request: HttpRequest, conversation_id: str) -> HttpRespons
     context = summary_of(conversation) | {"access": access, "tabs": tabs, "tab": tab}
     context["may_take_over"] = answerable
     context["crumbs"] = [("Conversations", reverse("admin:sessions_app_conversation_changelist"))]
+    context["roles"] = actor.roles_on(conversation.agent_id, conversation.agent.owner_id)
     context["totals"] = _calls_of(conversation).aggregate(
         input=Sum("input_tokens", default=0),
         output=Sum("output_tokens", default=0),
@@ -68,11 +72,18 @@ def _transcript(request: HttpRequest, conversation: Conversation, access: Access
     exchanges = exchanges_in(
         readable(conversation.events.filter(Q(turn__in=list(page)) | Q(seq__in=list(page))), access)
     )
+    ratings = ratings_in(conversation.pk)
+    for exchange in exchanges:
+        exchange.rating = ratings.get(exchange.asked["turn"], "")
     if failures := [(each, each.done) for each in exchanges if each.done and each.done["status"] == "failed"]:
         fixes = Fixes(conversation.agent, actor)
         for exchange, done in failures:
             exchange.fixes = fixes.for_turn(done)
     return {"page": page, "exchanges": exchanges}
+
+
+def attachment(request: HttpRequest, conversation_id: str, attachment_id: str) -> HttpResponse:
+    return download(get_attachment(conversation_id, attachment_id, actor=actor_of(request)))
 
 
 @require_POST

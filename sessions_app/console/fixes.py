@@ -7,7 +7,13 @@ from agents.patches import Json
 from agents.people.access import Actor
 from agents.providers.actions import providers_of
 
-_MODEL_FAULTS = ("provider_error", "model_not_configured", "context_overflow", "guardrail_unavailable")
+_MODEL_FAULTS = (
+    "provider_error",
+    "model_not_configured",
+    "context_overflow",
+    "guardrail_unavailable",
+    "images_refused",
+)
 
 
 class Fixes:

@@ -38,6 +38,7 @@ class ConversationFilters(Filters):
         self.offer("agent", "Agent", agents_of(actor).order_by("name").values_list("id", "name"))
         self.offer("status", "Status", ((status, status.capitalize()) for status in (RUNNING, *get_args(Status))))
         self.offer("channel", "Channel", _CHANNEL_LABELS.items())
+        self.offer("thumbs_down", "Rating", [("True", "Thumbs down")])
 
     def narrow(self, rows: QuerySet[Any], name: str, value: str) -> QuerySet[Any]:
         if name == "status":

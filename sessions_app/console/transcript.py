@@ -50,6 +50,7 @@ class Exchange:
     asked: Json
     parts: list[Json] = field(default_factory=list)  # each is words, a tool call or a note
     done: Json | None = None
+    rating: str = ""
     fixes: list[tuple[str, str]] = field(default_factory=list)
 
     @property

@@ -2,14 +2,16 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
 import msgspec
 
 from agents.providers.calls import call_model
-from agents.providers.messages import Message, ProviderError, Request, ToolCall
+from agents.providers.messages import Message, Picture, ProviderError, Request, ToolCall
 from governance.guardrails.judge import JudgeFailed, Stage, transcript
+from sessions_app.attachments.in_turn import open_attachments, with_images
 from sessions_app.events import Asked, Guardrail
 from sessions_app.turn.history import History, user_message
 from sessions_app.turn.outcomes import TurnEnded
@@ -24,14 +26,16 @@ _DECLINE = (
 )
 
 
-async def judge(turn: Turn, stage: Stage, subject: str, context: list[Message]) -> Guardrail | None:
+async def judge(
+    turn: Turn, stage: Stage, subject: str, context: list[Message], images: Sequence[Picture] = ()
+) -> Guardrail | None:
     """The rule that `subject` breaks, if any."""
     stage_judge = turn.setup.judges[stage]
     # A reply's checks were reserved with it, and must run even if it took the last of the quota.
     call = partial(call_model, ledger=turn.ledger) if stage == "reply" else turn.call
     try:
         rule = await stage_judge.broken_rule(
-            subject, context, turn.setup.model("light"), partial(call, purpose="guardrail")
+            subject, context, turn.setup.model("light"), with_images(partial(call, purpose="guardrail"), list(images))
         )
     except JudgeFailed as failure:
         raise TurnEnded("guardrail_unavailable", str(failure)) from None
@@ -45,14 +49,15 @@ async def check_message(turn: Turn, asked: Asked) -> None:
 
 
 async def find_broken_rule(turn: Turn, asked: Asked) -> Guardrail | None:
+    await open_attachments(turn)
     if "message" not in turn.setup.judges:
         return None
     # Stored messages passed this check when they came. Those that a caller supplies are judged with the new one.
     summary, exchanges = turn.history()
     earlier = History(summary, exchanges[: -1 - len(turn.asked.history or ())]).messages()
-    message = user_message(asked)
+    message = user_message(asked, turn.shown)
     subject = transcript([*asked.history, message]) if asked.history else message.text
-    return await judge(turn, "message", subject, earlier)
+    return await judge(turn, "message", subject, earlier, message.images)
 
 
 async def check_action(turn: Turn, call: ToolCall) -> Guardrail | None:

@@ -2,6 +2,7 @@
 
 from agents.providers.client import Model
 from agents.providers.messages import ProviderError, Reply, Request
+from sessions_app.attachments.in_turn import drop_earlier_images, open_attachments
 from sessions_app.events import Guardrail, Retried
 from sessions_app.turn.checks import PLAIN_DECLINE
 from sessions_app.turn.compaction import compact, nearly_full
@@ -15,9 +16,15 @@ _RECENT_EXCHANGES = 3  # "make it bluer" is still visual work
 
 
 async def generate(turn: Turn) -> Reply:
+    await open_attachments(turn)  # a recovered turn has skipped the message's check
     while True:
         try:
             return await _generate_within_context(turn)
+        except ProviderError as error:
+            model = turn.setup.model("primary")
+            if not drop_earlier_images(turn, model, error):
+                raise
+            await _start_again(turn, model, error)
         except RuleBroken as broken:
             turn.draft.take_back(keep=len(turn.opening), even_if_unsaid=True)
             rewrite = len(_broken_rules(turn)) < MAX_REWRITES

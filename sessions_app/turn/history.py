@@ -1,11 +1,13 @@
 """From a conversation's log to the messages of a model request."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import msgspec
 
 from agents.providers.messages import Message, ToolCall
 from governance.untrusted import defuse, mark
+from sessions_app.attachments.showing import Shown, block
 from sessions_app.events import Asked, Compacted, Done, Entry, OperatorMessage, Preprocessed, Step, ToolRun
 
 Log = list[tuple[int, Entry]]  # each entry with its turn, in the order stored
@@ -31,13 +33,14 @@ class History(NamedTuple):
             for message in exchange.messages:
                 # A failed turn or a handoff leaves two in a row from one side, which some chat templates refuse.
                 if joined and message.role == joined[-1].role != "tool":
-                    joined[-1] = msgspec.structs.replace(message, text=f"{joined[-1].text}\n\n{message.text}")
+                    text, images = f"{joined[-1].text}\n\n{message.text}", joined[-1].images + message.images
+                    joined[-1] = msgspec.structs.replace(message, text=text, images=images)
                 else:
                     joined.append(message)
         return joined
 
 
-def read_history(log: Log, running_turn: int) -> History:
+def read_history(log: Log, running_turn: int, shown: Mapping[str, Shown] = {}) -> History:
     """Messages that are still waiting for their own turn are left out."""
     turns: dict[int, list[Entry]] = {}
     summary, summarized = "", (0, 0)
@@ -46,22 +49,22 @@ def read_history(log: Log, running_turn: int) -> History:
             summary, summarized = entry.summary, (entry.through_turn, entry.supplied_messages)
         elif 0 < turn <= running_turn:
             turns.setdefault(turn, []).append(entry)
-    exchanges = [exchange for turn, entries in turns.items() for exchange in _exchanges(turn, entries)]
+    exchanges = [exchange for turn, entries in turns.items() for exchange in _exchanges(turn, entries, shown)]
     return History(summary, [exchange for exchange in exchanges if exchange.position > summarized])
 
 
-def _exchanges(turn: int, entries: list[Entry]) -> list[Exchange]:
+def _exchanges(turn: int, entries: list[Entry], shown: Mapping[str, Shown]) -> list[Exchange]:
     asked, last = entries[0], entries[-1]
     if isinstance(last, OperatorMessage):
         return [Exchange((turn, 0), [Message("assistant", f"(A human colleague wrote:) {defuse(last.text)}")])]
     assert isinstance(asked, Asked)
     if isinstance(last, Done) and last.withheld:
         return []
-    messages = [user_message(asked)]
+    messages = [user_message(asked, shown)]
     for index, entry in enumerate(entries):
         if isinstance(entry, Preprocessed):
             asked = as_preprocessed(asked, entry)
-            messages[0] = user_message(asked)
+            messages[0] = user_message(asked, shown)
         elif isinstance(entry, Step):
             runs = latest_runs(entries[index + 1 :])
             messages.append(Message("assistant", entry.text, entry.calls, replay=entry.replay))
@@ -91,11 +94,16 @@ def latest_runs(after_step: list[Entry]) -> dict[str, ToolRun]:
     return runs
 
 
-def user_message(asked: Asked) -> Message:
+def user_message(asked: Asked, shown: Mapping[str, Shown]) -> Message:
     text = defuse(asked.text)
     if asked.task_input:
         text += "\n\n" + mark("task input", msgspec.json.encode(asked.task_input).decode())
-    return Message("user", text)
+    message = Message("user", text)
+    for attached in asked.attachments:
+        content = shown.get(attached.id, Shown())
+        message.text += ("\n\n" if message.text else "") + block(attached, content)
+        message.images += [content.picture] if content.picture else []
+    return message
 
 
 def _result(call: ToolCall, run: ToolRun | None) -> Message:

@@ -89,6 +89,8 @@ def build_setup(agent: Agent, stored: Json) -> Setup:
     policy, newest_policy = TOOL_POLICY.read(stored), TOOL_POLICY.read(get_version(agent).behaviour)
     defaults = default_profiles()
     models = {profile: _model(profile, behaviour.models, defaults) for profile in ("primary", "light")}
+    if choose_profile("vision_fallback", behaviour.models, defaults):
+        models["vision_fallback"] = _model("vision_fallback", behaviour.models, defaults)
     prompt = build_prompt(agent.name, behaviour, guardrails.rules)
     quota = Quota.objects.filter(pk=agent.pk, limit_tokens__isnull=False).first()
     return Setup(

@@ -18,6 +18,7 @@ from agents.providers.ledger import Ledger
 from agents.providers.messages import Reply, Request
 from governance.guardrails.declined import remember_declined
 from governance.quota.counters import UNLIMITED, Grant, Spent
+from sessions_app.attachments.showing import Shown
 from sessions_app.events import Asked, Compacted, Done, Entry, Preprocessed, Step
 from sessions_app.live.draft import Draft
 from sessions_app.live.hub import hub
@@ -55,6 +56,7 @@ class Turn:
         self.draft = Draft(head.id, self.number, head.lease_epoch)
         self.cancel_requested = bool(head.cancel_requested)
         self.abandoned = False
+        self.shown: dict[str, Shown] = {}  # by attachment, once `open_attachments` has run
         self._unstored: list[Entry] = []
         self._unstored_columns: dict[str, Any] = {}
         self._unstored_actions: list[Callable[[], Any]] = []
@@ -85,7 +87,7 @@ class Turn:
         return "".join(step.text + _PARAGRAPH_BREAK for step in self.steps if step.text)
 
     def history(self) -> History:
-        return read_history(self.log, self.number)
+        return read_history(self.log, self.number, self.shown)
 
     def require_enabled(self) -> None:
         if not self.setup.enabled:

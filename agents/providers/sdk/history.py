@@ -3,6 +3,7 @@
 import re
 
 from pydantic_ai.messages import (
+    BinaryContent,
     ModelMessage,
     ModelMessagesTypeAdapter,
     ModelRequest,
@@ -43,7 +44,8 @@ def to_history(messages: list[Message], account: Account, model: Model) -> list[
 
 def _request_part(message: Message, calls: dict[str, ToolCallPart]) -> UserPromptPart | ToolReturnPart:
     if message.role == "user":
-        return UserPromptPart(message.text)
+        images = [BinaryContent(image.data, media_type=image.media_type) for image in message.images]
+        return UserPromptPart([message.text, *images] if images else message.text)
     call = calls[message.call_id]
     return ToolReturnPart(call.tool_name, message.text, call.tool_call_id)
 
