@@ -14,10 +14,9 @@ from sessions_app.turn.store import Head
 
 
 def relay(head: Head, entries: Sequence[Entry], **signal: Any) -> None:
-    texts = [text for entry in entries if (text := _words(entry, head.channel))]
-    if texts and (thread := Thread.objects.filter(pk=head.id).first()):
+    if thread := Thread.objects.filter(pk=head.id).first():
         place = msgspec.convert(thread.place, Place)
-        for text in texts:
+        for text in filter(None, (_words(entry, head.channel) for entry in entries)):
             queue_delivery(thread.connection_id, head.agent_id, place, conversation_id=head.id, text=text)
 
 
