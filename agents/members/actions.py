@@ -16,7 +16,7 @@ from msgspec import UNSET, Meta, UnsetType
 
 from agents.audit import record
 from agents.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, TooLarge
-from agents.members.addresses import clean_email
+from agents.members.addresses import clean_email, clean_name
 from agents.members.groups import GroupIndex, GroupName
 from agents.models import Agent, Group, Member, Role
 from agents.parsing import Input, parse
@@ -144,7 +144,7 @@ def _check_row(agent: Agent, number: int, row: Any, may_group: bool) -> tuple[Ro
         email = clean_email(email)
         if wanted.groups and not may_group:
             raise Forbidden("Putting someone in a group needs the manage_groups permission.")
-        name, password = " ".join((wanted.display_name or "").split()), hash_password(wanted.password)
+        name, password = clean_name(wanted.display_name or ""), hash_password(wanted.password)
     except Refusal as refusal:
         return RowResult(number, email, "invalid", refusal=refusal), []
     member = Member(agent=agent, email=email, display_name=name, password=password, enabled=wanted.enabled)
@@ -180,7 +180,7 @@ def update_member(member: Member, data: Any, *, actor: Actor) -> Member:
     if wanted.email is not UNSET:
         columns["email"] = clean_email(wanted.email)
     if wanted.display_name is not UNSET:
-        columns["display_name"] = " ".join(wanted.display_name.split())
+        columns["display_name"] = clean_name(wanted.display_name)
     if wanted.password is not UNSET:
         columns["password"] = hash_password(wanted.password)
     return _apply(member, {name: value for name, value in columns.items() if value is not UNSET}, wanted.groups, actor)

@@ -1,4 +1,6 @@
-"""Users' email addresses."""
+"""Users' email addresses, and the names that go with them."""
+
+import re
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator, validate_email
@@ -30,3 +32,8 @@ def clean_email(typed: str) -> str:
     except ValidationError:
         raise Invalid.field("email", "This is not an email address.") from None
     return email.lower()
+
+
+def clean_name(typed: str) -> str:
+    """On one line, and without control characters."""
+    return " ".join(re.sub("[\0-\x08\x0e-\x1b\x7f\ud800-\udfff]", "", typed).split())

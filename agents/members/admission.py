@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from agents.errors import Invalid
 from agents.extensions import Section
-from agents.members.addresses import PUBLIC_MAIL_DOMAINS, clean_email
+from agents.members.addresses import PUBLIC_MAIL_DOMAINS, clean_email, clean_name
 from agents.models import Agent, Member
 from agents.parsing import Input
 from agents.patches import Json
@@ -75,7 +75,7 @@ def member_for_sso(
     if rule is None:
         return None
     if member is None:
-        name = " ".join("".join(filter(str.isprintable, display_name)).split())[:200]
+        name = clean_name(display_name)[:200]
         return agent.members.create(email=email, display_name=name, admitted_by=rule)
     member.admitted_by = rule
     member.save(update_fields=["admitted_by"])

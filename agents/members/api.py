@@ -45,7 +45,7 @@ class ImportQuery(msgspec.Struct):
 
 
 def _user(member: Member) -> User:
-    derived = {"has_password": bool(member.password), "groups": [group.name for group in member.groups.all()]}
+    derived: Json = {"has_password": bool(member.password), "groups": [group.name for group in member.groups.all()]}
     return User(**{name: getattr(member, name, None) for name in User.__struct_fields__} | derived)
 
 

@@ -117,7 +117,7 @@ def unlink_past_usage() -> None:
 
 def empty_write_ahead_log() -> None:
     """SQLite zeroes what is deleted, but earlier copies of those pages stay in its log until that is emptied."""
-    if connection.vendor != "sqlite":
+    if connection.vendor != "sqlite" or connection.in_atomic_block:  # it cannot be done inside a transaction
         return
     with connection.cursor() as cursor:
         [patience] = cursor.execute("PRAGMA busy_timeout").fetchone()

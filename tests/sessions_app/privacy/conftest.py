@@ -1,0 +1,1 @@
+from tests.agents.api.conftest import agent, root  # noqa: F401
