@@ -14,6 +14,7 @@ urlpatterns = [
     path("", include("agents.console.setup_urls")),
     path("", include("agents.sign_in.urls")),
     path("admin/inbox/", include("sessions_app.handoff.console")),
+    path("", include("agents.members.pages")),
     path("admin/", admin.site.urls),
     path("", include("channels_app.web.urls")),
 ]

@@ -16,6 +16,7 @@ class SessionsConfig(AppConfig):
         from sessions_app.live.hub import hub
         from sessions_app.live.signals import Reauthorize
         from sessions_app.privacy.erasure import erase_leaving_member
+        from sessions_app.privacy.retention import RETENTION, refuse_shortening_in_passing
 
         def reauthorize(participant: str, agent_id: str, **signal: Any) -> None:
             hub.announce(Reauthorize(participant, agent_id))
@@ -26,5 +27,7 @@ class SessionsConfig(AppConfig):
         register(Extension(sections=(HANDOFF,), erase=erase_conversations, panels=panels))
         register(Extension(panels=("sessions_app.handoff.panel.HandoffPanel",)))
         register(Extension(panels=("sessions_app.preprocessor_panel.PreprocessorPanel",)))
+        privacy = ("sessions_app.privacy.panels.PrivacyPanel", "sessions_app.privacy.panels.RetentionPanel")
+        register(Extension(sections=(RETENTION,), validate=refuse_shortening_in_passing, panels=privacy))
         console = "sessions_app.console.guardrails"
         register(Extension(panels=(f"{console}.GuardrailsPanel", f"{console}.PromptPanel")))
