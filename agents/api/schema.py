@@ -14,7 +14,6 @@ from agents.api.pages import Page
 from agents.api.protocol import JSON
 from agents.patches import Json
 
-_FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 _PATH_PARAMETERS = {"agent": "An id, a slug or a former slug."}
 
 
@@ -43,9 +42,7 @@ class StructSchema(AutoSchema):
             "parameters": _parameters(declared, path_regex),
             "responses": self._responses(declared),
         }
-        if declared.body is bytes:
-            described["requestBody"] = {"required": True, "content": _FILE}
-        elif declared.body:
+        if declared.body:
             schema = self._schema(declared.body, partial=method.upper() == "PATCH")
             described["requestBody"] = {"required": True, "content": {JSON: {"schema": schema}}}
         return {key: value for key, value in described.items() if value}
@@ -54,7 +51,7 @@ class StructSchema(AutoSchema):
         refused = {"description": "Refused.", "content": {JSON: {"schema": self._schema(Error)}}}
         if declared.answer is None:
             return {"204": {"description": "Done."}, "default": refused}
-        content: Json = _FILE if declared.answer is bytes else {JSON: {"schema": self._schema(declared.answer)}}
+        content: Json = {JSON: {"schema": self._schema(declared.answer)}}
         if declared.stream:
             content["text/event-stream"] = {"schema": {"type": "string", "description": declared.stream}}
         return {str(declared.status): {"description": "Done.", "content": content}, "default": refused}

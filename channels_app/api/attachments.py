@@ -14,6 +14,8 @@ from sessions_app.attachments.serving import download
 from sessions_app.events import Attached
 from sessions_app.feedback import ReplyRating, rate_reply
 
+_DOWNLOAD = operation("Download an attachment", "The answer is the file's raw bytes, not JSON.", answer=bytes)
+
 
 class UploadQuery(msgspec.Struct):
     name: Annotated[str, Meta(description="The file's name.")]
@@ -29,7 +31,6 @@ class Attachments(_ConversationEndpoint):
         "Upload an attachment",
         "The body is the file's raw bytes, up to 10 MB. Name its `id` in a message within 24 hours.",
         query=UploadQuery,
-        body=bytes,
         answer=Attached,
         status=201,
     )
@@ -39,7 +40,7 @@ class OneAttachment(_ConversationEndpoint):
     def get(self, request: Request, **path: Any) -> HttpResponse:
         return download(get_attachment(path["id"], path["attachment"], actor=self.actor))
 
-    get.operation = operation("Download an attachment", answer=bytes)  # type: ignore[attr-defined]
+    get.operation = _DOWNLOAD  # type: ignore[attr-defined]
 
 
 class Feedback(_ConversationEndpoint):
