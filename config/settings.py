@@ -15,6 +15,8 @@ from config.api_settings import *  # noqa: F403
 from config.console_settings import *  # noqa: F403
 from config.email_settings import email_settings
 from config.keys import load_key
+from config.sign_in_settings import *  # noqa: F403
+from config.sign_in_settings import SIGN_IN_APPS, console_hosts
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -83,6 +85,8 @@ if PUBLIC_URL:
     ALLOWED_HOSTS.append(f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+CONSOLE_URL: str = env.str("RETINUE_CONSOLE_URL", "").rstrip("/")
+ALLOWED_HOSTS += console_hosts(CONSOLE_URL, PUBLIC_URL)
 try:
     TRUSTED_PROXIES = [
         ip_network(each, strict=False) for each in env.str("RETINUE_TRUSTED_PROXIES", "").replace(",", " ").split()
@@ -138,6 +142,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "drf_spectacular",
+    *SIGN_IN_APPS,
     "agents",
     "governance",
     "sessions_app",
@@ -146,7 +151,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "agents.sign_in.hosts.host_middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -154,6 +159,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "csp.middleware.CSPMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
 ]
 ROOT_URLCONF = "config.urls"
 
@@ -184,7 +190,6 @@ TEMPLATES = [
 ]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
-WHITENOISE_USE_FINDERS = True
 
 LOGGING = {
     "version": 1,
