@@ -64,3 +64,7 @@ class TooMany(Refusal):
 class Unavailable(Refusal):
     status = 503
     code = "unavailable"
+
+
+class LeaseLost(Exception):
+    """The work is another process's now, or gone. Nothing more may be written. It never reaches a caller."""

@@ -83,14 +83,17 @@ def get_member(agent: Agent, handle: str | int, *, actor: Actor) -> Member:
     return member
 
 
-def require_credential_power(agent: Agent, actor: Actor) -> None:
-    """Whoever decides how a user signs in can sign in as them, and so read their conversations."""
+def require_credential_power(member: Member, actor: Actor) -> None:
+    """Whoever decides how a user signs in can sign in as them, and so read their conversations and use their groups."""
+    agent = member.agent
     require_role(agent, Role.EDITOR, actor=actor)
     if Role.TRANSCRIPT_READER not in actor.roles_on(agent.id, agent.owner_id):
         raise Forbidden(
             f"Changing a user's password or email opens their conversations, so it also needs the transcript reader"
             f" role on {agent.name}."
         )
+    if member.groups.exists() and not actor.may("manage_groups"):
+        raise Forbidden("That would take over this user's groups, so it needs the manage_groups permission.")
 
 
 def check_new_password(password: str) -> None:
@@ -175,7 +178,7 @@ def update_member(member: Member, data: Any, *, actor: Actor) -> Member:
     require_role(member.agent, Role.EDITOR, actor=actor)
     wanted = parse(data, MemberChanges)
     if wanted.password:
-        require_credential_power(member.agent, actor)
+        require_credential_power(member, actor)
     columns: dict[str, Any] = {name: getattr(wanted, name) for name in ("enabled", "admitted_by")}
     if wanted.email is not UNSET:
         columns["email"] = clean_email(wanted.email)
@@ -192,10 +195,8 @@ def _apply(member: Member, columns: dict[str, Any], group_names: list[str] | Uns
     agent, held = member.agent, set(member.groups.all())
     changed = [name for name, value in columns.items() if value != getattr(member, name)]
     if {"email", "password"} & set(changed):
-        require_credential_power(agent, actor)
+        require_credential_power(member, actor)
     if "email" in changed:
-        if held and not actor.may("manage_groups"):
-            raise Forbidden("A new email would take over this user's groups, so it needs the manage_groups permission.")
         if agent.members.filter(email=columns["email"]).exists():
             raise _email_taken()
         columns["admitted_by"] = ""  # the rule vouched for the old address

@@ -12,6 +12,7 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError, models, transaction
 from django.db.models.expressions import RawSQL
 
+from agents.errors import LeaseLost
 from agents.process import database, sql
 from agents.process.loop import process_loop, spawn
 
@@ -19,10 +20,6 @@ logger = logging.getLogger(__name__)
 
 MAX_CRASHES = 3
 POLL_SECONDS = 1  # for work that another process stored or dropped
-
-
-class LeaseLost(Exception):
-    """The work is another process's now, or gone. Nothing more may be written."""
 
 
 class Queued(models.Model):

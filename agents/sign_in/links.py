@@ -46,7 +46,7 @@ class PasswordLink:
 @transaction.atomic
 def create_member_link(member: Member, data: Any, *, origin: str, actor: Actor) -> PasswordLink:
     agent = lock_agent(member.agent)
-    require_credential_power(agent, actor)
+    require_credential_power(member, actor)
     return _create(agent, member.email, data, origin, actor)
 
 

@@ -1,7 +1,7 @@
 """Chat platforms in the REST API."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from django.urls import path
@@ -40,6 +40,7 @@ class ShownConnection(msgspec.Struct):
     enabled: bool
     credentials_set: list[str]
     bot: str
+    warning: str
     webhook_url: str
     health: str
     last_error: str
@@ -74,7 +75,7 @@ class ShownSender(msgspec.Struct):
     connection: str
     external_id: str
     name: str
-    state: Approval.State
+    state: Literal["pending", "approved", "linked", "blocked"]
     user: str | None
     created_at: datetime
 
@@ -89,7 +90,7 @@ class ShownDelivery(msgspec.Struct):
     agent: str
     conversation_id: str | None
     chat: str
-    state: Delivery.State
+    state: Literal["pending", "sent", "failed", "unknown"]
     parts_sent: int
     error: str
     created_at: datetime
@@ -211,7 +212,7 @@ class OneRule(Endpoint):
 
 def _sender(approval: Approval) -> ShownSender:
     sender, user = approval.sender, approval.member.email if approval.member else None
-    state = Approval.State(approval.state)
+    state: Any = approval.state
     return ShownSender(
         approval.pk, sender.connection.name, sender.external_id, sender.name, state, user, approval.created_at
     )
@@ -247,7 +248,8 @@ class NewLinkCode(AgentEndpoint):
 
 def _delivery(row: Delivery) -> ShownDelivery:
     where = (row.connection.name, row.agent_id, row.conversation_id, row.place["chat"])
-    return ShownDelivery(row.pk, *where, Delivery.State(row.state), row.parts_sent, row.error, row.created_at)
+    state: Any = row.state
+    return ShownDelivery(row.pk, *where, state, row.parts_sent, row.error, row.created_at)
 
 
 class Deliveries(Endpoint):

@@ -129,5 +129,10 @@ def bind(ids: list[str], conversation_id: str, agent_id: str, *, actor: Asker) -
     return [found[each] for each in ids]
 
 
+def erase_uploads_of(agent_id: str, participant: str, **signal: Any) -> None:
+    """Those that were never sent have no conversation to go with."""
+    Attachment.objects.filter(agent_id=agent_id, participant=participant, sent=False).delete()
+
+
 def sweep_unsent() -> None:
     Attachment.objects.filter(sent=False, created_at__lt=timezone.now() - DAY).delete()

@@ -11,10 +11,6 @@ from django.utils import timezone
 
 from agents.models import Member, Notification, OutgoingMail, Usage
 from agents.people.access import announce_access_change
-from agents.providers.client import Model
-from agents.providers.estimates import BYTES_PER_TOKEN
-from agents.providers.ledger import Ledger
-from agents.providers.messages import Tokens
 from governance.quota import counters
 from governance.quota.periods import day_at
 from sessions_app.live.hub import hub
@@ -22,7 +18,7 @@ from sessions_app.live.signals import Cancel
 from sessions_app.models import Conversation
 from sessions_app.privacy.export import conversations_with
 from sessions_app.turn import store
-from sessions_app.turn.leases import _TYPICAL_REPLY_TOKENS
+from sessions_app.turn.leases import lost_call
 
 BATCH = 50
 ERASED = "erased"  # in place of the conversation, on usage rows that name their person until the day ends
@@ -92,12 +88,7 @@ def _charge_lost_call(conversation_id: str) -> int:
     """An estimate, as after a crash. Otherwise erasing just before each reply ends would get around every limit."""
     head = store.lock_head(conversation_id)
     assert head
-    claim = store.claim_next_turn(head)
-    ledger, model = Ledger(head.agent_id, head.id, claim.turn, head.participant), claim.setup.models["primary"]
-    if isinstance(model, Model):
-        sent = (claim.setup.prefix_bytes + claim.log_bytes) // BYTES_PER_TOKEN
-        ledger.charge("chat", model, Tokens(sent, min(_TYPICAL_REPLY_TOKENS, model.max_output_tokens), estimated=True))
-    return ledger.store()
+    return lost_call(store.claim_next_turn(head)).store()
 
 
 def _unlink(usage: QuerySet[Usage]) -> None:

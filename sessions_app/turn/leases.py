@@ -55,9 +55,15 @@ def take_over(conversation_id: str) -> tuple[list[Logged], Claim] | None:
     if head is None:
         return None
     claim = claim_next_turn(head)
+    recovery = Write(claim, lost_call(claim), [Recovered(head.crashes)], {}, head.reserved_tokens)
+    return append(recovery, reserve=0).logged, claim
+
+
+def lost_call(claim: Claim) -> Ledger:
+    """An estimate, for a turn that held a reservation and will not report what it spent."""
+    head, model = claim.head, claim.setup.models["primary"]
     ledger = Ledger(head.agent_id, head.id, claim.turn, head.participant)
-    model = claim.setup.models["primary"]
-    if head.reserved_tokens and isinstance(model, Model):  # the dead process may have been in the middle of a call
+    if head.reserved_tokens and isinstance(model, Model):
         sent = (claim.setup.prefix_bytes + claim.log_bytes) // BYTES_PER_TOKEN
         ledger.charge("chat", model, Tokens(sent, min(_TYPICAL_REPLY_TOKENS, model.max_output_tokens), estimated=True))
-    return append(Write(claim, ledger, [Recovered(head.crashes)], {}, head.reserved_tokens), reserve=0).logged, claim
+    return ledger

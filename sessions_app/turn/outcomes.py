@@ -26,7 +26,3 @@ class TurnEnded(Exception):
     @property
     def notice(self) -> str:
         return _NOTICES.get(self.code, _GENERAL_NOTICE) if self.status == "failed" else ""
-
-
-class LeaseLost(Exception):
-    """The conversation is another process's now, or gone. Nothing more may be written."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
 
-from agents.errors import Unavailable
+from agents.errors import LeaseLost, Unavailable
 from agents.process import database
 from agents.process.loop import spawn
 from agents.providers.messages import ProviderError
@@ -15,7 +15,7 @@ from sessions_app.events import Done
 from sessions_app.live.hub import hub
 from sessions_app.live.signals import Cancel
 from sessions_app.turn import leases
-from sessions_app.turn.outcomes import LeaseLost, TurnEnded
+from sessions_app.turn.outcomes import TurnEnded
 from sessions_app.turn.pipeline import answer
 from sessions_app.turn.state import Turn
 from sessions_app.turn.store import Claim

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
 
+from agents.errors import LeaseLost
 from agents.process import sql
 from agents.providers.ledger import Ledger
 from governance.quota import counters
@@ -19,7 +20,6 @@ from sessions_app.live.hub import hub
 from sessions_app.models import Conversation, Handoff
 from sessions_app.reading import Parties
 from sessions_app.turn.history import Log
-from sessions_app.turn.outcomes import LeaseLost
 from sessions_app.turn.setup import Setup, load_setup
 
 # Sent with `head` and `entries` inside the transaction, for a channel that must pass them on.

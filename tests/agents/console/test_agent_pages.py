@@ -23,7 +23,7 @@ PAGE = f"{LIST}helper/"
 DOCUMENTS, MODELS, IDENTITY, VERSIONS = (
     f"{PAGE}config/{section}/" for section in ("documents", "models", "identity", "versions")
 )
-FOR_EDITORS = [DOCUMENTS, MODELS, IDENTITY, VERSIONS, f"{PAGE}config/", f"{PAGE}knowledge/", f"{PAGE}users/"]
+FOR_EDITORS = [DOCUMENTS, MODELS, IDENTITY, VERSIONS, f"{PAGE}config/", f"{PAGE}knowledge/"]
 
 
 class Forms(HTMLParser):
@@ -131,6 +131,7 @@ def test_only_editors_see_documents_and_forms(agent, owner, role):
         assert "Secret plan" not in page.text
         assert 'name="panel"' not in page.text
     assert {client.get(url).status_code for url in FOR_EDITORS} == {403}
+    assert client.get(f"{PAGE}users/").status_code == (403 if role == "inbox" else 200)  # to export their conversations
     assert client.post(DOCUMENTS, form_in(owner.get(DOCUMENTS), "documents") | {"soul": "x"}).status_code == 403
     for control in ("status", "scale", "delete"):
         assert client.post(PAGE, {"panel": control}).status_code == 403

@@ -87,7 +87,8 @@ def test_credentials_need_the_transcript_reader_role_and_groups_their_permission
     assert both.refusal("GET", "/api/groups")[0] == both.refusal("DELETE", "/api/groups/Finance")[0] == 403
     assert root.patch(ada, {"groups": ["Finance"]})["display_name"] == "Ada"
     assert both.refusal("PATCH", ada, {"email": "both@example.com"})[0] == 403
-    assert both.refusal("PATCH", ada, {"groups": []})[0] == 403
+    assert both.refusal("PATCH", ada, {"groups": []})[0] == both.refusal("PATCH", ada, {"password": SECRET})[0] == 403
+    assert both.refusal("POST", f"{ada}/password-link", {})[0] == both.refusal("POST", f"{ada}/link-code")[0] == 403
     root.patch("/api/operators/both@example.com", {"permissions": ["manage_groups"]})
     assert both.patch(ada, {"email": "ada3@example.com"})["groups"] == ["Finance"]
     assert both.get("/api/groups/finance") == {"name": "Finance", "user_count": 1}
