@@ -77,7 +77,7 @@ def callback(request: HttpRequest, provider_id: str) -> HttpResponse:
         return _stranded(request, refusal)
     if answer.attempt is None:
         return _stranded(request, _stale())
-    outcome = answer.attempt | {"identity": answer.identity, "declined": answer.declined}
+    outcome: Json = answer.attempt | {"identity": answer.identity, "declined": answer.declined}
     secret, _ = tickets.issue(_HAND_OVER, _STEP_LIFETIME, **outcome)
     return HttpResponseRedirect(f"{answer.attempt['back']}?ticket={secret}")
 
@@ -127,7 +127,7 @@ def _count(request: HttpRequest) -> None:
 
 
 def _stale() -> Invalid:
-    return Invalid("This sign-in has expired, or was started in another browser. Start it again.")
+    return Invalid("This sign-in has expired, or was started in another browser.")
 
 
 def _stranded(request: HttpRequest, refusal: Refusal) -> HttpResponse:

@@ -15,12 +15,12 @@ from msgspec import Meta
 
 from agents import secrets
 from agents.audit import record
-from agents.errors import Conflict, Invalid, TooMany
+from agents.errors import Conflict, Invalid
 from agents.models import Deployment, Person, Ticket
 from agents.parsing import Input, parse
 from agents.people.access import Actor
 from agents.people.passwords import require_own_password
-from agents.process.rate_limits import Rate, take
+from agents.process.rate_limits import Rate, within
 from agents.sign_in import tickets
 from agents.sign_in.throttle import WINDOW_SECONDS, guessing
 
@@ -77,13 +77,8 @@ def check_code(person_id: int, code: str) -> None:
 def _accepts(authenticator: Authenticator, code: str) -> bool:
     if authenticator.type == Authenticator.Type.RECOVERY_CODES:
         return bool(RecoveryCodes(authenticator).validate_code(code))
-    if not TOTP(authenticator).validate_code(code):
-        return False
-    try:  # allauth remembers a used code in this process only
-        take(f"used code {authenticator.user_id} {normalize_user_code(code)}", limit=1, seconds=_CODE_SECONDS)
-    except TooMany:
-        return False
-    return True
+    used = f"used code {authenticator.user_id} {normalize_user_code(code)}"  # allauth knows only this process's
+    return bool(TOTP(authenticator).validate_code(code)) and within(used, limit=1, seconds=_CODE_SECONDS)
 
 
 def _wrong_code() -> Invalid:

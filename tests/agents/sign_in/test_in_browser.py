@@ -42,6 +42,7 @@ def test_from_an_operators_invitation_to_a_member_signing_in_and_out(server, api
     chat.get_by_role("link", name=f"Continue with {name}").click()
     expect(chat).to_have_url(f"http://localhost:{server.port}/chat/{agent}")
     assert identity.asked[0]["redirect_uri"] == callback
+    chat.get_by_role("button", name="I understand").click()
     chat.get_by_role("textbox").fill("Hi")
     chat.keyboard.press("Enter")
     expect(chat.get_by_text("Hello there.").first).to_be_visible()
