@@ -4,6 +4,7 @@ import re
 import secrets
 import unicodedata
 from datetime import timedelta
+from typing import Any
 
 import msgspec
 from django.db.models import Q, Sum
