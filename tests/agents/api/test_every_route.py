@@ -75,10 +75,15 @@ EXPECTED = {
         "agents/{agent}/users": "GET POST",
         "agents/{agent}/users/import": "POST",
         "agents/{agent}/users/{user}": "GET PATCH DELETE",
+        "agents/{agent}/users/{user}/password-link": "POST",
         "agents/{agent}/versions": "GET",
         "agents/{agent}/versions/{number}": "GET",
         "agents/{agent}/versions/{number}/compare/{other}": "GET",
         "agents/{agent}/versions/{number}/restore": "POST",
+        "agents/{agent}/website/allowed-origins": "POST",
+        "agents/{agent}/website/refused-origins": "GET",
+        "agents/{agent}/website/rotate-key": "POST",
+        "agents/{agent}/website/signing-secret": "GET POST DELETE",
         "changes": "GET",
         "conversations": "GET",
         "conversations/{id}/hand-back": "POST",
@@ -89,10 +94,17 @@ EXPECTED = {
         "groups/{name}": "GET DELETE",
         "inbox": "GET",
         "me": "GET",
+        "me/password": "POST",
+        "me/two-factor/confirm": "POST",
+        "me/two-factor/recovery-codes": "POST",
+        "me/two-factor/start": "POST",
+        "me/two-factor/turn-off": "POST",
         "notifications": "GET",
         "notifications/{id}/read": "POST",
         "operators": "GET POST",
         "operators/{email}": "GET PATCH",
+        "operators/{email}/password-link": "POST",
+        "operators/{email}/two-factor": "GET DELETE",
         "provider-kinds": "GET",
         "providers": "GET POST",
         "providers/{name}": "GET PATCH DELETE",
@@ -100,6 +112,8 @@ EXPECTED = {
         "providers/{name}/sign-in": "POST",
         "providers/{name}/sign-in/poll": "POST",
         "providers/{name}/test": "POST",
+        "sso-providers": "GET POST",
+        "sso-providers/{name}": "GET PATCH DELETE",
         "tokens": "GET POST",
         "tokens/{id}": "DELETE",
         "transparency": "GET PATCH",
@@ -136,7 +150,7 @@ def names(root, agent):
         "number": 1,
         "other": 1,
     }
-    return lambda path: {**fixed, "id": ids.get(path.split("/")[2])}
+    return lambda path: {**fixed, "id": ids.get(path.split("/")[2], 1)}
 
 
 def test_every_route_has_an_expectation():
@@ -227,6 +241,10 @@ GOOD_BODIES = {
     "groups": {"name": "Finance"},
     "privacy": {"end_user_id": "user-1"},
     "retention": {"days": 30},
+    "sso-providers": {"kind": "github", "client_id": "a", "client_secret": "b", "id": "demo", "server_url": ""},
+    "password-link": {"send_email": False},
+    "password": {"current_password": "old", "password": "new"},
+    "two-factor": {"code": "123456"},
     "roles": {"roles": ["editor"]},
     "scale": {"min_replicas": 1, "max_replicas": 2},
     "test": {"model": "demo", "context_length": 4096, "options": {}},
@@ -249,6 +267,14 @@ def spoiled(value, dice):
     return value
 
 
+def declared_fields(method, path):
+    """A body with each of the operation's own fields, so that odd values get past the check for unknown ones."""
+    body = openapi()["paths"].get(path, {}).get(method.lower(), {}).get("requestBody", {})
+    name = body.get("content", {}).get("application/json", {}).get("schema", {}).get("$ref", "").rpartition("/")[2]
+    fields = openapi()["components"]["schemas"].get(name, {}).get("properties", {"name": {}})
+    return {field: schema.get("default", "text") for field, schema in fields.items()}
+
+
 def odd_requests(method, path, values, good_body, dice):
     real = path.format(**values)
     described = openapi()["paths"].get(path, {}).get(method.lower(), {})
@@ -264,12 +290,14 @@ def odd_requests(method, path, values, good_body, dice):
         yield from ((real, {"body": spoiled(good_body, dice)}) for _ in range(8 * len(good_body)))
 
 
-def test_odd_input_is_never_a_server_error(root, agent, names):
-    dice = random.Random(2)
+@pytest.mark.parametrize("share", range(4))  # so that no one test runs long
+def test_odd_input_is_never_a_server_error(root, agent, names, share):
+    dice = random.Random(share)
     document = root.get(agent) | {"models": GOOD_BODIES["default-models"]}
-    for route in IN_DJANGO:
+    for route in IN_DJANGO[share::4]:
         method, path = route.split()
-        good_body = next((GOOD_BODIES[part] for part in reversed(path.split("/")) if part in GOOD_BODIES), document)
+        known = (GOOD_BODIES[part] for part in reversed(path.split("/")) if part in GOOD_BODIES)
+        good_body = next(known, document if path == "/api/agents/{agent}" else declared_fields(method, path))
         if route == "POST /api/agents":
             good_body = document | {"id": "", "slug": ""}
         elif "/guardrails/" in route:
