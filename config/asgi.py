@@ -1,7 +1,6 @@
 """The ASGI application. `retinue serve` runs it under Daphne, and any other ASGI server can too."""
 
 import os
-import warnings
 from typing import Any
 
 from django.conf import settings
@@ -21,11 +20,9 @@ from channels_app.website.hosts import route_to_chat  # noqa: E402
 from config import lifecycle  # noqa: E402
 from config.health import report_health  # noqa: E402
 from config.proxies import believe_proxies  # noqa: E402
+from config.static_files import is_for_a_file, serve_file  # noqa: E402
 
 sockets: Any = URLRouter(websocket_routes)
-
-# WhiteNoise hands Django a plain file, which it reads whole. The files are small.
-warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -41,6 +38,8 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         await Exchange(scope, receive, send).answer(404, NotFound("This host serves only a chat.").as_json())
     elif scope["path"] == "/healthz" and scope["method"] in ("GET", "HEAD"):
         await report_health(Exchange(scope, receive, send))
+    elif is_for_a_file(scope):
+        await serve_file(Exchange(scope, receive, send))
     elif not await router.serve(scope, receive, send):
         await pages(scope, receive, send)
 
