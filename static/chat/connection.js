@@ -9,16 +9,17 @@ export class Connection {
   #socket;
   #timer;
   #failures = 0;
+  #notBefore = 0;
 
-  constructor(url, { onFrame, onDown, signal }) {
-    this.url = new URL(url, location.href).href.replace(/^http/, "ws");
-    Object.assign(this, { onFrame, onDown });
-    const hurry = () => !this.#socket && !document.hidden && this.#connect();
+  constructor(url, { hello, onFrame, onDown, signal }) {
+    this.url = new URL(url, location.href).href.replace(/^http/, "ws") + "?hello=1";
+    Object.assign(this, { hello, onFrame, onDown });
+    const hurry = () => !this.#socket && !document.hidden && Date.now() >= this.#notBefore && this.#connect();
     addEventListener("online", hurry, { signal });
     addEventListener("focus", hurry, { signal });
     document.addEventListener("visibilitychange", hurry, { signal });
     addEventListener("offline", () => this.#probe(), { signal });
-    signal.addEventListener("abort", () => this.#drop());
+    signal.addEventListener("abort", () => this.drop());
     this.#connect();
   }
 
@@ -27,10 +28,10 @@ export class Connection {
   }
 
   /** The waits grow, and vary so that a restarted server is not met by every client at once. */
-  reconnect() {
-    this.#drop();
+  reconnect(atLeastSeconds = 0) {
+    this.drop(atLeastSeconds);
     const wait = Math.min(300 * 2 ** this.#failures++, LONGEST_WAIT_MS);
-    this.#after(wait * (0.5 + Math.random() / 2), () => this.#connect());
+    this.#after(atLeastSeconds * 1000 + wait * (0.5 + Math.random() / 2), () => this.#connect());
     this.onDown();
   }
 
@@ -38,6 +39,12 @@ export class Connection {
     const socket = (this.#socket = new WebSocket(this.url));
     const began = Date.now();
     this.#after(PATIENCE_MS, () => this.reconnect());
+    socket.onopen = async () => {
+      const hello = await this.hello().catch(() => null);
+      if (socket !== this.#socket) return;
+      if (hello) socket.send(JSON.stringify({ type: "hello", ...hello }));
+      else this.reconnect();
+    };
     socket.onclose = () => {
       if (this.ready && Date.now() - began > PATIENCE_MS) this.#failures = 0;
       this.reconnect();
@@ -62,9 +69,11 @@ export class Connection {
     this.#timer = setTimeout(action, milliseconds);
   }
 
-  #drop() {
+  /** After `restSeconds`, the person's return to the page connects again. */
+  drop(restSeconds = 0) {
+    this.#notBefore = Date.now() + restSeconds * 1000;
     clearTimeout(this.#timer);
-    if (this.#socket) Object.assign(this.#socket, { onclose: null, onmessage: null }).close();
+    if (this.#socket) Object.assign(this.#socket, { onopen: null, onclose: null, onmessage: null }).close();
     this.#socket = null;
     this.ready = false;
   }

@@ -9,11 +9,11 @@ export function createDisclosure({ client, onConfirm }) {
   const dialog = make("div.disclosure", { role: "alertdialog", ...labels }, text, confirm);
   const element = make("div.column", { hidden: true }, dialog);
 
-  function draw() {
+  function draw(mayFocus) {
     const appears = element.hidden && client.unconfirmed;
-    element.hidden = !client.unconfirmed;
+    element.hidden = !client.unconfirmed || client.ended;
     setText(text, client.unconfirmed);
-    if (appears) confirm.focus();
+    if (appears && mayFocus) confirm.focus();
   }
 
   return { element, draw, focus: () => confirm.focus() };

@@ -2,13 +2,20 @@
 
 const ICONS = {
   back: "M19 12H5m6-6-6 6 6 6",
+  clip: "m20 11-8 8a5 5 0 0 1-7-7l8-8a3.3 3.3 0 0 1 4.7 4.7l-8 8a1.6 1.6 0 0 1-2.3-2.3L15 7",
   close: "M6 6l12 12M18 6 6 18",
   copy: "M9 9h11v11H9zM15 5V4H4v11h1",
+  door: "M14 4h6v16h-6M4 12h10m-4-4 4 4-4 4",
   down: "M12 5v14m-6-6 6 6 6-6",
+  file: "M6 3h8l5 5v13H6zM14 3v5h5",
   menu: "M4 8h16M4 16h10",
+  person: "M5 20a7 6 0 0 1 14 0M12 3a4 4 0 1 0 .01 0",
   plus: "M12 5v14M5 12h14",
+  save: "M12 4v11m-4-4 4 4 4-4M5 20h14",
   send: "M12 19V5m-6 6 6-6 6 6",
   stop: "M8 8h8v8H8z",
+  thumb: "M7 11v9H3v-9h4l4-8q3 0 3 3l-1 4h6q2 0 2 2l-2 7q0 1-2 1H7",
+  trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
 };
 
 /** `make("p.note", {role: "status"}, "text")`. Names that the element has no property for become attributes. */

@@ -1,21 +1,41 @@
-// Past conversations. Where the chat is narrow, this is a drawer.
+// Past conversations, who you are, and what you can do with your data. Where the chat is narrow, this is a drawer.
 
-import { icon, iconButton, make } from "./dom.js";
+import { icon, iconButton, make, setText } from "./dom.js";
 
-export function createSidebar({ client, consoleUrl, linkTo, onOpen, onClose }) {
+export function createSidebar({ client, accountLink, linkTo, onOpen, onClose, onExport, onErase }) {
   const list = make("div.past");
   const more = make("button.row", { onclick: () => client.listMore() }, "Show older");
   const close = iconButton("close", "Close conversations", onClose);
   const start = make("button.row.start", { onclick: () => onOpen(null) }, icon("plus"), "New chat");
+  const you = make("span", { dir: "auto" });
+  const erase = make("button.row", { onclick: () => askToErase(true) }, icon("trash"), "Erase my conversations");
+  const keep = make("button.button", { onclick: () => askToErase(false) }, "Keep them");
+  const confirm = make("button.button.danger", { onclick: () => (askToErase(false), onErase()) }, "Erase");
+  const question = "Erase all your conversations and their files? This cannot be undone.";
+  const warning = make("div.card", { hidden: true, role: "group", "aria-label": question }, make("p", {}, question), keep, confirm);
   const element = make(
     "nav.sidebar",
     { "aria-label": "Conversations" },
     make("div.sidebar-head", {}, start, close),
     make("div.sidebar-body", {}, list, more),
-    consoleUrl && make("a.row", { href: consoleUrl }, icon("back"), "Back to the console"),
+    make(
+      "div.sidebar-foot",
+      {},
+      make("p.you", {}, icon("person"), you),
+      make("button.row", { onclick: onExport }, icon("save"), "Export my conversations"),
+      erase,
+      warning,
+      accountLink,
+    ),
   );
   let links = new Map();
   let shown;
+
+  function askToErase(asking) {
+    erase.hidden = asking;
+    warning.hidden = !asking;
+    (asking ? keep : erase).focus();
+  }
 
   function link({ id, title }) {
     const onclick = (event) => {
@@ -45,6 +65,7 @@ export function createSidebar({ client, consoleUrl, linkTo, onOpen, onClose }) {
   }
 
   function draw() {
+    setText(you, client.you?.name || (client.you?.kind === "named" ? "Signed in" : "Guest"));
     if (shown !== client.past) {
       shown = client.past;
       drawList();

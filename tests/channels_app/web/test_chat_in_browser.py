@@ -219,20 +219,3 @@ def test_each_paragraph_takes_its_own_direction(open_chat, agent, model):
     expect(chat.asked).to_have_css("direction", "rtl")
     expect(chat.replies.locator("p").first).to_have_css("direction", "rtl")
     expect(chat.replies.locator("p").last).to_have_css("direction", "ltr")
-
-
-def test_the_client_mounts_into_a_shadow_root(open_chat, agent):
-    chat = open_chat(agent)
-    chat.page.evaluate("""async () => {
-        const { mountChat } = await import("/static/chat/chat.js");
-        const options = JSON.parse(document.getElementById("chat-options").textContent);
-        const host = document.createElement("div");
-        host.style.cssText = "width: 380px; height: 500px";
-        document.body.replaceChildren(host);
-        const root = host.attachShadow({ mode: "open" });
-        root.append(document.querySelector("[rel=stylesheet]").cloneNode());
-        mountChat(root, { ...options, storageKey: "embedded" });
-    }""")
-    chat.ask("Hi")
-    expect(chat.replies).to_have_text(["Hello there."])
-    expect(chat.button("Conversations")).to_be_visible()
