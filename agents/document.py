@@ -60,13 +60,18 @@ def behaviour_fields() -> list[Any]:
         (field.name, field.type, msgspec.field(default=field.default, default_factory=field.default_factory))  # type: ignore[call-overload]
         for field in msgspec.structs.fields(Behaviour)
     ]
-    added = [(section.name, section.shape, msgspec.field(default_factory=section.default)) for section in sections()]
-    return [*own, *added]
+    return own + _section_fields(versioned=True)
+
+
+def _section_fields(*, versioned: bool) -> list[Any]:
+    chosen = [section for section in sections() if section.versioned == versioned]
+    return [(section.name, section.shape, msgspec.field(default_factory=section.default)) for section in chosen]
 
 
 @cache
 def document_type() -> type[Identity]:
-    return msgspec.defstruct("Agent", behaviour_fields(), bases=(Identity,), kw_only=True)  # type: ignore[return-value]
+    fields = behaviour_fields() + _section_fields(versioned=False)
+    return msgspec.defstruct("Agent", fields, bases=(Identity,), kw_only=True)  # type: ignore[return-value]
 
 
 def clean_document(data: Json) -> Json:

@@ -108,3 +108,10 @@ def test_simultaneous_edits_of_different_fields_are_all_kept(api):
     at_once(api, path, [({field: "new"},) for field in fields])
     agent = api.get(path)
     assert (agent["version"], {agent[field] for field in fields}) == (5, {"new"})
+
+
+def test_a_version_holds_no_setting_that_acts_at_once(root, agent):
+    root.patch(agent, {"website": {"access": "anyone"}})
+    [version] = root.get(f"{agent}/versions")["results"]
+    assert "website" not in version
+    assert root.get(f"{agent}?version=1")["website"]["access"] == "anyone"
