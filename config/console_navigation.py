@@ -34,6 +34,9 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         + item("Default models", "tune", "/admin/agents/deployment/", shown=manages_providers),
         "Organization": item("Operators", "group", "/admin/agents/person/", shown=actor.is_administrator)
         + item("AI transparency", "info", "/admin/governance/transparencysettings/", shown=actor.is_administrator)
+        + item("Groups", "groups", "/admin/groups/", shown=actor.may("manage_groups"))
+        + item("Sign-in", "login", "/admin/sign-in/", shown=actor.is_administrator)
+        + item("Your two-factor", "phonelink_lock", "/admin/two-factor/")
         + item("API tokens", "key", "/admin/agents/apitoken/")
         + item("Changes", "history", "/admin/agents/change/")
         + item("API docs", "code", "/api/docs"),
