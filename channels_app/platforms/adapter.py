@@ -21,6 +21,7 @@ class Place(msgspec.Struct, frozen=True):
     chat: str
     thread: str = ""
     direct: bool = False
+    under: str = ""  # a message to reply under, where that does not make it another conversation
 
 
 class RemoteFile(msgspec.Struct):
@@ -115,7 +116,9 @@ class Adapter:
         self.link = link
 
     async def verify(self) -> Json:
-        """Tests the credentials, and gives what the adapter needs to know of the bot. `name` is shown to operators."""
+        """Tests the credentials, and gives what the adapter needs to know of the bot. Operators see `name` and any
+        `warning`, and `id` is unique.
+        """
         raise NotImplementedError
 
     async def close(self) -> None:
@@ -133,6 +136,10 @@ class Adapter:
 
     async def describe(self, message: Incoming) -> SenderFacts:
         return SenderFacts("bot" if message.from_bot else "stranger", message.sender_name)
+
+    async def with_names(self, text: str) -> str:
+        """Puts names in place of the ids of people who are mentioned, where those have to be asked for."""
+        return text
 
     async def participants(self, place: Place) -> list[str] | None:
         """Everyone who can read a group's messages, or None if that cannot be known."""

@@ -63,6 +63,7 @@ def connection_json(connection: Connection) -> Json:
         **_editable(connection),
         "credentials_set": sorted(credentials_of(connection)),
         "bot": connection.identity.get("name", ""),
+        "warning": connection.identity.get("warning", ""),
         "webhook_url": webhook_url(connection),
         "health": health_of(connection),
         "last_error": connection.last_error,

@@ -87,7 +87,7 @@ async def _compose(route: Route, adapter: Adapter) -> Asked:
             del earlier[1 if len(earlier) > 1 else 0]  # the thread's first message says what it is about
         if earlier:
             context["earlier_messages"] = msgspec.to_builtins(earlier)
-    text = message.text.strip() or "Hello"  # a mention and nothing else
+    text = (await adapter.with_names(message.text)).strip() or "Hello"  # a mention and nothing else
     asked = parse({"text": text, "task_input": context or None}, NewMessage).asked()
     asked.delivery = "retractable" if adapter.edits(message.place) else "whole"
     return asked

@@ -21,7 +21,6 @@ from channels_app.platforms.progress import await_reply
 MAX_FAILURES = 12  # about half an hour of back-off. Waiting as a rate limit asks is no failure
 LONGEST_PAUSE_SECONDS = 300
 RATE_LIMIT_PATIENCE = timedelta(days=1)
-SETTLE_SECONDS = 1  # before looking for a message whose outcome is unclear
 
 
 def queue_delivery(connection_id: int, agent_id: str, place: Place, **content: Any) -> Delivery:
@@ -38,7 +37,7 @@ def queue_delivery(connection_id: int, agent_id: str, place: Place, **content: A
 
 
 def pause_after(error: PlatformError, failures: int) -> float:
-    back_off: float = min(LONGEST_PAUSE_SECONDS, SETTLE_SECONDS * 2**failures)
+    back_off: float = min(LONGEST_PAUSE_SECONDS, 2**failures)
     # Spread out, so that all who were told to wait do not come back at the same moment.
     return (error.retry_after or back_off) * random.uniform(1, 1.25)
 

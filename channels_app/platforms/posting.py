@@ -1,5 +1,7 @@
 """The sends of one delivery. Each is marked before it is made, and one with an unclear outcome is looked up."""
 
+import asyncio
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -9,11 +11,14 @@ from agents.process.queue import Job
 from channels_app.platforms.adapter import Adapter, Place, PlatformError
 from channels_app.platforms.models import Delivery
 
+SETTLE_SECONDS = 1  # before looking for a message whose outcome is unclear, since it may still be on its way
+
 
 class Posting:
     def __init__(self, job: Job, delivery: Delivery, adapter: Adapter) -> None:
         self.job, self.delivery, self.adapter = job, delivery, adapter
         self.place = msgspec.convert(delivery.place, Place)
+        self._draft: Any = None
 
     @property
     def progress(self) -> dict[str, Any]:
@@ -23,10 +28,12 @@ class Posting:
         """The draft becomes the reply's first part."""
         await self._settle()
         part = self.adapter.render(f"{text} …")[0]
-        if self.delivery.draft_id:
-            await self.adapter.edit(self.place, self.delivery.draft_id, part)
-        else:
+        if not self.delivery.draft_id:
             self.delivery.draft_id = await self._send(part, "draft")
+            await self._save()
+        elif part != self._draft:  # it stops changing once the reply has outgrown one part
+            await self.adapter.edit(self.place, self.delivery.draft_id, part)
+        self._draft = part
 
     async def send_all(self) -> None:
         delivery = self.delivery
@@ -48,7 +55,12 @@ class Posting:
         except PlatformError as error:
             if error.outcome != "refused":
                 raise
-            self.delivery.draft_id = ""  # someone has deleted it, so the reply is posted anew
+            with suppress(PlatformError):  # most likely someone has deleted it already
+                await self.adapter.delete(self.place, self.delivery.draft_id)
+            self.delivery.draft_id = ""  # so the reply is posted anew
+
+    async def _save(self) -> None:
+        await database.write(self.job.save, **self.progress)
 
     @property
     def _key(self) -> str:
@@ -57,7 +69,7 @@ class Posting:
 
     async def _send(self, part: Any, kind: str) -> str:
         self.delivery.sending = kind
-        await database.write(self.job.save, **self.progress)
+        await self._save()
         try:
             message_id = await self.adapter.send(self.place, part, self._key)
         except PlatformError as error:
@@ -71,9 +83,11 @@ class Posting:
         delivery = self.delivery
         if not delivery.sending:
             return
+        await asyncio.sleep(SETTLE_SECONDS)
         found = await self.adapter.find(self.place, self._key, since=delivery.created_at)
         if found and delivery.sending == "draft":
             delivery.draft_id = found
         elif found:
             delivery.parts_sent += 1
         delivery.sending = ""
+        await self._save()  # an edit may take the key off the message

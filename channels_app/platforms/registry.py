@@ -10,7 +10,7 @@ from django.utils.module_loading import import_string
 
 from channels_app.platforms.adapter import Senders
 
-_PLATFORMS: tuple[str, ...] = ()
+_PLATFORMS: tuple[str, ...] = ("channels_app.slack.platform.PLATFORM",)
 
 
 @dataclass(frozen=True)
