@@ -19,4 +19,6 @@ class ChannelsConfig(AppConfig):
         register(Extension(references=rules_that_name))
         pre_save.connect(announce_start_or_stop, Agent)
         post_save.connect(give_keys, Agent)
-        register(Extension(sections=(WEBSITE,)))
+        names = ("PublicQuota", "ShareLink", "RefusedOrigins", "Website", "Widget", "SigningSecret")
+        panels = tuple(f"channels_app.website.panels.{name}Panel" for name in names)
+        register(Extension(sections=(WEBSITE,), panels=panels))

@@ -25,6 +25,7 @@ class HealthCheck(Endpoint):
 
 
 urlpatterns = [
+    path("", include("agents.sign_in.api")),
     path("", include("agents.api.urls")),
     path("", include("agents.members.api")),
     path("", include("sessions_app.privacy.api")),
@@ -33,6 +34,7 @@ urlpatterns = [
     path("", include("sessions_app.guardrail_api")),
     path("", include("governance.transparency.api")),
     path("", include("channels_app.api.urls")),
+    path("", include("channels_app.website.api")),
     path("", include("channels_app.platforms.api")),
     path("", include("channels_app.api.handoff")),
     path("healthz", HealthCheck.as_view()),  # for the schema: config.health answers it

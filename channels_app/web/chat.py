@@ -13,9 +13,30 @@ from channels_app.web.own_conversations import OwnConversations
 from channels_app.web.socket import FAILURES, Socket
 from sessions_app.admission import NewMessage, Receipt, send_message, start_with_message
 from sessions_app.live.feed import Feed, Frame
-from sessions_app.live.hub import hub
+from sessions_app.live.hub import Watcher, hub
 from sessions_app.live.signals import Reauthorize
 from sessions_app.reading import WEB, Access
+
+
+class MissedChanges:
+    """Changes of access that come while someone is being identified, and that the answer may not reflect."""
+
+    def __init__(self) -> None:
+        self._changes: list[Reauthorize] = []
+
+    def __enter__(self) -> Self:
+        hub.watchers.add(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        hub.watchers.discard(self)
+
+    def reauthorize(self, change: Reauthorize) -> None:
+        self._changes.append(change)
+
+    def pass_to(self, watcher: Watcher) -> None:
+        for change in self._changes:
+            watcher.reauthorize(change)
 
 
 class Chat:
@@ -30,7 +51,6 @@ class Chat:
 
     def __enter__(self) -> Self:
         hub.watchers.add(self)
-        self.reauthorize(Reauthorize())  # for what changed between identifying them and now
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -13,17 +13,17 @@ from django.http.request import split_domain_port, validate_host
 from agents.errors import Invalid
 from agents.parsing import parse_json
 from agents.process import database
-from agents.process.rate_limits import network_of, take_all
+from agents.process.rate_limits import network_of
 from channels_app.streaming.exchange import Scope
 from channels_app.web import frames
 from channels_app.web.callers import Caller, caller_of_socket
-from channels_app.web.chat import Chat
+from channels_app.web.chat import Chat, MissedChanges
 from channels_app.web.greeting import ready_frame
 from channels_app.web.own_conversations import OwnConversations
 from channels_app.web.sign_in import is_own_page
 from channels_app.web.socket import FAILURES, Socket
-from channels_app.website import limits
 from channels_app.website.entrance import OriginRefused
+from channels_app.website.limits import socket_counts
 from channels_app.website.origins import Origin, parse_origin
 from channels_app.website.refused_origins import is_news, note_refusal
 from sessions_app.live.feed import Frame
@@ -81,8 +81,7 @@ class ChatConsumer(AsyncConsumer):
         await send({"type": "websocket.accept"})  # a browser cannot read why a handshake was refused
         socket = Socket(receive, send)
         try:
-            with limits.socket_held(handshake.network):
-                await database.write(take_all, limits.CONNECTIONS.of_address(handshake.network))
+            with socket_counts.hold(handshake.network):
                 hello = await _await_hello(socket) if handshake.begins_with_hello else frames.Hello()
                 may_greet = not handshake.begins_with_hello
                 while hello:
@@ -91,6 +90,7 @@ class ChatConsumer(AsyncConsumer):
             if isinstance(failure, OriginRefused) and is_news(failure):
                 await database.write(note_refusal, failure)
             await socket.refuse(failure, close=True)
+        await socket.finish()
 
 
 async def _await_hello(socket: Socket) -> frames.Hello | None:
@@ -108,10 +108,12 @@ async def _await_hello(socket: Socket) -> frames.Hello | None:
 
 async def _serve(socket: Socket, handshake: Handshake, hello: frames.Hello, *, may_greet: bool) -> frames.Hello | None:
     """Until the socket closes, or until a hello that was not waited for comes as its first frame."""
-    caller, ready = await database.read(handshake.greet, hello)
+    with MissedChanges() as missed:
+        caller, ready = await database.read(handshake.greet, hello)
     with Chat(socket, OwnConversations(caller, handshake.network, str(handshake.origin))) as chat:
+        missed.pass_to(chat)
         await socket.emit(ready | {"ref": hello.ref} if hello.ref else ready)
-        del ready  # this call lives as long as the socket
+        del ready, missed  # this call lives as long as the socket
         while (text := await socket.next_frame()) is not None:
             if late := await chat.answer(text, may_greet=may_greet):
                 return late

@@ -1,6 +1,7 @@
 """How much the website's users may do. docs/website.md states these numbers."""
 
 import math
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,8 @@ from agents.process.rate_limits import Rate, take_all, too_many
 from channels_app.website.settings import Website
 
 DAY = 86_400
-SOCKETS_AT_ONCE = 500  # for each address and process
+SOCKETS_AT_ONCE = 500
+SOCKETS_A_MINUTE = 600
 FRAMES_A_MINUTE = 600  # for each socket
 
 
@@ -36,13 +38,10 @@ class Pace(NamedTuple):
         return Rate(key, scaled(self.per_person), self.seconds, f"Too many {self.what}.")
 
 
-CONNECTIONS = Pace("connections", 600, 600, 60)
 MESSAGES = Pace("messages", 300, 60, 60)
 CONVERSATIONS = Pace("new conversations", 300, 60, 600)
 ERASURES = Pace("erasures", 60, 10, 600)
 EXPORTS = Pace("exports", 60, 60, 600)
-
-_open_sockets: Counter[str] = Counter()
 
 
 def scaled(limit: int) -> int:
@@ -65,17 +64,33 @@ def admit_message(user: EndUser, network: str, website: Website, *, earlier: int
     take_all(*rates)
 
 
-@contextmanager
-def socket_held(network: str) -> Iterator[None]:
-    if _open_sockets[network] >= scaled(SOCKETS_AT_ONCE):
-        raise too_many("Too many chats are open from your network.", code="too_many_sockets", seconds=30)
-    _open_sockets[network] += 1
-    try:
-        yield
-    finally:
-        _open_sockets[network] -= 1
-        if not _open_sockets[network]:
-            del _open_sockets[network]
+class SocketCounts:
+    """By address. They are kept in the process, so that opening a socket writes nothing, also in a flood."""
+
+    def __init__(self) -> None:
+        self._open: Counter[str] = Counter()
+        self._opened: Counter[str] = Counter()  # in this minute
+        self._minute_ends = 0.0
+
+    @contextmanager
+    def hold(self, network: str) -> Iterator[None]:
+        if (now := time.monotonic()) > self._minute_ends:
+            self._minute_ends, self._opened = now + 60, Counter()
+        if self._opened[network] >= scaled(SOCKETS_A_MINUTE):
+            raise too_many("Too many connections.", code="rate_limited", seconds=self._minute_ends - now)
+        if self._open[network] >= scaled(SOCKETS_AT_ONCE):
+            raise too_many("Too many chats are open from your network.", code="too_many_sockets", seconds=30)
+        self._opened[network] += 1
+        self._open[network] += 1
+        try:
+            yield
+        finally:
+            self._open[network] -= 1
+            if not self._open[network]:
+                del self._open[network]
+
+
+socket_counts = SocketCounts()
 
 
 def _messages(count: int) -> str:

@@ -16,8 +16,10 @@ def test_the_page_answers_to_id_slug_and_former_slug(server, operator, agent, ap
 
 def test_others_are_sent_to_sign_in_or_find_nothing(server, operator, api, model):
     foreign = api.agent(model)
+    for handle in (foreign, "missing"):
+        assert requests.get(f"{server.url}/chat/{handle}", timeout=30).url.endswith(f"/chat/{handle}/sign-in")
+    assert requests.get(f"{server.url}/chat/%00", timeout=30).status_code == 404
     for handle in (foreign, "missing", "%00"):
-        assert "/admin/login/?next=" in requests.get(f"{server.url}/chat/{handle}", timeout=30).url
         assert operator.http.get(f"{server.url}/chat/{handle}").status_code == 404
 
 
@@ -26,7 +28,7 @@ def test_the_policy_allows_no_inline_code_and_only_the_avatars_origin(server, op
     policy = operator.http.get(f"{server.url}/chat/{agent}").headers["Content-Security-Policy"]
     assert "unsafe" not in policy
     assert "; script-src 'self';" in policy
-    assert "; img-src data: https://xn--bcher-kva.example:8443;" in policy
+    assert "; img-src data: https://xn--bcher-kva.example:8443 blob: 'self';" in policy
 
 
 def test_the_whole_client_is_small():

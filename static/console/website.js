@@ -1,0 +1,19 @@
+// The Channels tab: the masked key, and the signing secret that is shown once.
+
+const card = document.getElementById("widget-card");
+const show = document.getElementById("show-key");
+
+function mask(masked) {
+  card.toggleAttribute("data-masked", masked);
+  show.textContent = masked ? "Show" : "Hide";
+}
+
+show.addEventListener("click", () => mask(!card.hasAttribute("data-masked")));
+// With no clipboard, Copy selects the text instead, and masked text would be copied as dots.
+card.addEventListener("click", ({ target }) => target.matches("[data-copy]") && !navigator.clipboard && mask(false));
+
+const secret = document.getElementById("signing-secret");
+if (secret) {
+  history.replaceState(null, "", location.href); // or reloading would post again, and replace the secret
+  secret.scrollIntoView({ block: "center" });
+}
