@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from tests.bench import chart, load, overheads, report, servers
+from tests.bench import chart, load, overheads, report, servers, sockets
 from tests.bench.variants import DEFAULT, VARIANTS
 from tests.support.processes import unwind_on_signals
 
@@ -82,7 +82,7 @@ def main():
     for name in variants:
         print(f"\nRetinue, {name}\n\n{report.table(report.compare(results[name], peer), verdicts=False)}")
     rows = report.compare(results["retinue"], peer)
-    added = [] if options.skip_overheads else overheads.measure()
+    added = [] if options.skip_overheads else overheads.measure() + sockets.measure()
     print(f"\nRetinue, default\n\n{report.table(rows + added, verdicts=True)}\n")
     if options.out:
         document = {"machine": machine, "results": results, "comparison": rows + added}

@@ -60,6 +60,9 @@ class Conversation:
     async def open(self) -> None:
         pass
 
+    async def close(self) -> None:
+        pass
+
     async def say(self, text: str) -> AsyncIterator[str]:
         self.history.append({"role": "user", "content": text})
         reply = []
@@ -86,6 +89,34 @@ class Retinue(Conversation):
                     yield event["text"]
 
 
+class Website(Conversation):
+    """A visitor on the share link. Each conversation pays for a socket of its own."""
+
+    async def open(self) -> None:
+        self.id = None
+        self.socket = await self.http.ws_connect(f"{self.url}/ws/chat/{self.agent}?hello=1", origin=self.url)
+        await self.socket.send_json({"type": "hello"})
+        self.disclosure = (await self._receive())["disclosure"]["text"]
+
+    async def say(self, text: str) -> AsyncIterator[str]:
+        message = {"text": text, "key": uuid.uuid4().hex, "conversation": self.id, "disclosure": self.disclosure}
+        await self.socket.send_json({"type": "send", **message})
+        while (frame := await self._receive())["type"] != "done":
+            if frame["type"] == "accepted":
+                self.id = frame["conversation"]
+            elif frame["type"] == "delta":
+                yield frame["text"]
+
+    async def close(self) -> None:
+        await self.socket.close()
+
+    async def _receive(self) -> dict:
+        frame = await self.socket.receive_json(timeout=120)
+        if frame["type"] == "error":
+            raise ValueError(frame["error"]["message"])
+        return frame
+
+
 class Agno(Conversation):
     async def say(self, text: str) -> AsyncIterator[str]:
         form = {"message": text, "stream": "true", "session_id": self.id, "user_id": self.id}
@@ -95,7 +126,7 @@ class Agno(Conversation):
                     yield event["content"]
 
 
-KINDS = {"openai": Conversation, "retinue": Retinue, "agno": Agno}
+KINDS = {"openai": Conversation, "retinue": Retinue, "website": Website, "agno": Agno}
 
 
 def processes(pids: list[int]) -> list[psutil.Process]:
@@ -111,6 +142,10 @@ def cpu_seconds(pids: list[int]) -> float:
         except psutil.NoSuchProcess:
             continue
     return total
+
+
+def memory_mb(pids: list[int]) -> int:
+    return round(sum(process.memory_full_info().pss for process in processes(pids)) / 1e6)
 
 
 def milliseconds(seconds: list[float], percent: int) -> float | None:
@@ -146,6 +181,7 @@ async def run(args: argparse.Namespace, work: Workload) -> dict[str, object]:
                 await conversation.open()
                 for _ in range(work.turns):
                     await turn(conversation)
+                await conversation.close()
             except (aiohttp.ClientError, TimeoutError, ValueError) as error:
                 errors.append(f"{type(error).__name__}: {error}")
 
@@ -171,7 +207,7 @@ async def run(args: argparse.Namespace, work: Workload) -> dict[str, object]:
         "first_token_ms_p95": milliseconds(first_token, 95),
         "late_ms_p95": milliseconds(lateness, 95),
         "longest_pause_ms_p50": milliseconds(pauses, 50),
-        "memory_mb": round(sum(p.memory_full_info().pss for p in processes(args.pid)) / 1e6),
+        "memory_mb": memory_mb(args.pid),
         **({"first_error": errors[0][:200]} if errors else {}),
     }
 

@@ -51,12 +51,12 @@ def measure():
 
     more_cpu = statistics.median(100 * (quota / plain - 1) for plain, quota in zip(*cpu.values(), strict=True))
     plain = statistics.median(waits.pop("plain"))
-    return [_row("CPU per turn added by a quota", more_cpu, "%", "< 10")] + [
-        _row(f"First token delayed by a {name}", statistics.median(times) - plain, "ms", "< 5")
+    return [target_row("CPU per turn added by a quota", more_cpu, "%", "< 10")] + [
+        target_row(f"First token delayed by a {name}", statistics.median(times) - plain, "ms", "< 5")
         for name, times in waits.items()
     ]
 
 
-def _row(label, value, unit, bound):
+def target_row(label, value, unit, bound):
     target = {"bound": f"{bound} {unit}", "met": report.within(value, bound)}
     return {"measure": label, "unit": unit, "ratio": None, "retinue": round(value, 1), "agno": None, "target": target}

@@ -65,7 +65,7 @@ def retinue(variant):
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         model_port = stack.enter_context(stand_in_model(variant.provider_kind))
-        env, other_pids = ENV | {"RETINUE_DATA_DIR": folder}, []
+        env, other_pids = ENV | variant.variables | {"RETINUE_DATA_DIR": folder}, []
         if variant.cluster:
             cluster = stack.enter_context(throwaway_cluster())
             env |= cluster.variables

@@ -10,6 +10,7 @@ from tests.support.api import Api
 class Variant:
     agent: dict = field(default_factory=dict)  # patched onto the default agent, after `set_up`
     set_up: Callable[[Api, str], object] = lambda api, agent_id: None  # further REST calls, once the agent exists
+    variables: dict = field(default_factory=dict)  # of the server's environment
     provider_kind: str = "openai-compatible"
     through_openai_endpoint: bool = False
     cluster: bool = False
