@@ -8,15 +8,27 @@ class ChannelsConfig(AppConfig):
     def ready(self) -> None:
         from agents.extensions import Extension, register
         from agents.models import Agent
+        from channels_app.automations.definitions import automations_that_name
+        from channels_app.automations.running import finish_run
+        from channels_app.platforms.console.conversations import PLATFORMS
         from channels_app.platforms.relaying import relay
         from channels_app.platforms.rules import rules_that_name
         from channels_app.website.keys import give_keys
         from channels_app.website.settings import WEBSITE
         from channels_app.website.site import announce_start_or_stop
-        from sessions_app.turn.store import appended_outside_turns
+        from sessions_app.console.channels import channels
+        from sessions_app.turn.store import appended_outside_turns, headless_turn_finished
 
         appended_outside_turns.connect(relay)
-        register(Extension(references=rules_that_name))
+        channels.append(PLATFORMS)
+        shown = (
+            f"channels_app.platforms.console.panels.{name}Panel" for name in ("Platforms", "Undelivered", "Senders")
+        )
+        register(Extension(references=rules_that_name, panels=tuple(shown)))
+        headless_turn_finished.connect(finish_run)
+        register(
+            Extension(references=automations_that_name, panels=("channels_app.automations.panels.AutomationsPanel",))
+        )
         pre_save.connect(announce_start_or_stop, Agent)
         post_save.connect(give_keys, Agent)
         names = ("PublicQuota", "ShareLink", "RefusedOrigins", "Website", "Widget", "SigningSecret")

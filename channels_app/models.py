@@ -3,6 +3,7 @@ import secrets
 from django.db import models
 
 from agents.models import Agent
+from channels_app.automations import models as automation_models  # noqa: F401
 from channels_app.platforms import models as platform_models  # noqa: F401 (Django finds an app's models here)
 
 

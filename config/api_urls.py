@@ -37,6 +37,7 @@ urlpatterns = [
     path("", include("channels_app.website.api")),
     path("", include("channels_app.platforms.api")),
     path("", include("channels_app.api.handoff")),
+    path("", include("channels_app.automations.api")),
     path("healthz", HealthCheck.as_view()),  # for the schema: config.health answers it
 ]
 

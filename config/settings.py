@@ -115,6 +115,8 @@ CELERY_BEAT_SCHEDULE = {  # in seconds
     "send-mail": {"task": "agents.tasks.send_mail", "schedule": 30},
     "clear-expired-sign-ins": {"task": "config.tasks.clear_expired_sign_ins", "schedule": 3600},
     "clear-platform-rows": {"task": "channels_app.tasks.clear_old_platform_rows", "schedule": 3600},
+    "run-automations": {"task": "channels_app.tasks.run_automations", "schedule": 10},
+    "clear-automation-runs": {"task": "channels_app.tasks.clear_old_automation_runs", "schedule": 3600},
     "clear-rate-windows": {"task": "agents.tasks.clear_rate_windows", "schedule": 600},
     "end-long-waits": {"task": "sessions_app.tasks.end_long_waits", "schedule": 5},
     "sweep-unsent-uploads": {"task": "sessions_app.tasks.sweep_unsent_uploads", "schedule": 3600},

@@ -13,8 +13,10 @@ urlpatterns = [
     path("admin/", warning_of_unlisted_proxy(console_view(agent_list))),
     path("", include("agents.console.setup_urls")),
     path("", include("agents.sign_in.urls")),
+    path("admin/automations/", include("channels_app.automations.console")),
     path("admin/inbox/", include("sessions_app.handoff.console")),
     path("", include("agents.members.pages")),
+    path("admin/", include("channels_app.platforms.console.urls")),
     path("admin/", admin.site.urls),
     path("", include("channels_app.web.urls")),
 ]

@@ -38,6 +38,7 @@ class Asked(_Entry, tag="message"):
     # How the sender gets the reply: as words that can be taken back, as words that cannot, or whole at its end.
     delivery: Literal["retractable", "final", "whole"] = "retractable"
     attachments: list[Attached] = []
+    instructions: str = ""  # an automation's. They make the turn headless, and `text` its payload
 
     @property
     def attachment_ids(self) -> list[str]:

@@ -8,6 +8,7 @@ from django.db import InterfaceError, OperationalError
 
 from agents.errors import Invalid, Refusal, Unauthenticated, Unavailable
 from agents.process import database
+from channels_app.automations.webhook import receive_delivery
 from channels_app.platforms.webhooks import receive_webhook
 from channels_app.streaming import attachment_api, conversation_api, openai_api
 from channels_app.streaming.exchange import Exchange, Receive, Scope, Send
@@ -26,6 +27,7 @@ ROUTES: list[tuple[str, re.Pattern[str], Handler]] = [
     ("POST", attachment_api.TICKET_PATH, attachment_api.post_to_ticket),
     ("OPTIONS", attachment_api.TICKET_PATH, attachment_api.allow_ticket),
     ("GET", re.compile(r"/files/([^/]+)"), attachment_api.get_linked_file),
+    ("POST", re.compile(r"/hooks/automations/(\w+)"), receive_delivery),
     *((method, re.compile(r"/hooks/([\w-]+)"), receive_webhook) for method in ("POST", "GET")),
 ]
 

@@ -7,7 +7,7 @@ from sessions_app.events import Guardrail, Retried
 from sessions_app.turn.checks import PLAIN_DECLINE
 from sessions_app.turn.compaction import compact, nearly_full
 from sessions_app.turn.outcomes import TurnEnded
-from sessions_app.turn.prompt import is_visual_work
+from sessions_app.turn.prompt import HEADLESS_TASK, is_visual_work
 from sessions_app.turn.reply_guard import ReplyGuard, RuleBroken
 from sessions_app.turn.state import Turn
 
@@ -38,11 +38,14 @@ def _broken_rules(turn: Turn) -> list[str]:
 
 
 def build_request(turn: Turn) -> Request:
-    history = turn.history()
+    history, task = turn.history(), turn.asked.instructions
+    asked_for = [task] if task else [exchange.messages[0].text for exchange in history.exchanges[-_RECENT_EXCHANGES:]]
     system = turn.setup.prompt.system(
         documents=turn.overrides.agent_prompt if turn.overrides else None,
-        visual=any(is_visual_work(exchange.messages[0].text) for exchange in history.exchanges[-_RECENT_EXCHANGES:]),
+        visual=any(map(is_visual_work, asked_for)),
     )
+    if task:
+        system += f"\n\n{HEADLESS_TASK}{task}"
     if broken := _broken_rules(turn):
         system += "\n\n# Platform notice\nYour last attempt was discarded unseen. Answer again without breaking this: "
         system += " ".join(dict.fromkeys(broken))

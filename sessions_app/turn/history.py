@@ -95,7 +95,7 @@ def latest_runs(after_step: list[Entry]) -> dict[str, ToolRun]:
 
 
 def user_message(asked: Asked, shown: Mapping[str, Shown]) -> Message:
-    text = defuse(asked.text)
+    text = mark("webhook payload", asked.text) if asked.instructions else defuse(asked.text)
     if asked.task_input:
         text += "\n\n" + mark("task input", msgspec.json.encode(asked.task_input).decode())
     message = Message("user", text)

@@ -5,8 +5,18 @@ from agents.providers.client import Model
 from agents.providers.estimates import BYTES_PER_TOKEN
 from agents.providers.ledger import Ledger
 from agents.providers.messages import Tokens
-from sessions_app.events import Logged, Recovered
-from sessions_app.turn.store import CONVERSATIONS, NEW_EXPIRY, Claim, Write, append, claim_next_turn, lock_head
+from sessions_app.events import Asked, Logged, Recovered
+from sessions_app.turn.store import (
+    CONVERSATIONS,
+    NEW_EXPIRY,
+    Claim,
+    Head,
+    Write,
+    append,
+    claim_next_turn,
+    lock_head,
+    store_message,
+)
 
 _HANDED_BACK = 0  # an expiry that marks a lease as given up in good order, not lost in a crash
 _TYPICAL_REPLY_TOKENS = 250
@@ -27,6 +37,12 @@ def hand_back_leases(held: list[tuple[str, int]]) -> None:
         f"UPDATE {CONVERSATIONS} SET lease_expires = {_HANDED_BACK} WHERE lease_expires IS NOT NULL AND {_held(held)}",
         *(value for lease in held for value in lease),
     )
+
+
+def offer_message(head: Head, asked: Asked) -> None:
+    """Stores a new conversation's message from a process that runs no turns, for any that does to take."""
+    store_message(head._replace(unanswered=1), asked)  # as if it had to wait, so that nothing is claimed or reserved
+    sql.rows(f"UPDATE {CONVERSATIONS} SET lease_expires = {_HANDED_BACK} WHERE id = %s", head.id)
 
 
 def _held(held: list[tuple[str, int]]) -> str:
@@ -55,6 +71,8 @@ def take_over(conversation_id: str) -> tuple[list[Logged], Claim] | None:
     if head is None:
         return None
     claim = claim_next_turn(head)
+    if head.lease_epoch == 1:  # it was offered, and nobody has run it
+        return [], claim
     recovery = Write(claim, lost_call(claim), [Recovered(head.crashes)], {}, head.reserved_tokens)
     return append(recovery, reserve=0).logged, claim
 

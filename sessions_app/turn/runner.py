@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from django.conf import settings
@@ -9,7 +11,7 @@ from django.db import InterfaceError, OperationalError
 
 from agents.errors import LeaseLost, Unavailable
 from agents.process import database
-from agents.process.loop import spawn
+from agents.process.loop import process_loop, spawn
 from agents.providers.messages import ProviderError
 from sessions_app.events import Done
 from sessions_app.live.hub import hub
@@ -23,6 +25,8 @@ from sessions_app.turn.store import Claim
 logger = logging.getLogger(__name__)
 
 SWEEP_BATCH = 200
+OFFER_WAIT_SECONDS = 3
+OFFER_POLL_SECONDS = 0.1
 _DATABASE_AWAY = (OperationalError, InterfaceError)
 
 
@@ -37,6 +41,8 @@ class Runner:
         self.draining = False
         self._running: dict[str, _Running] = {}
         self._keeper: asyncio.Task[None] | None = None
+        self._offer_expected = asyncio.Event()
+        self._expecting_until = 0.0
 
     def open(self) -> None:
         hub.on_cancel = self.cancel
@@ -45,6 +51,12 @@ class Runner:
     def require_open(self) -> None:
         if self.draining:
             raise Unavailable("The server is shutting down. Send this again.", code="shutting_down")
+
+    def expect_offer(self) -> None:
+        """From any thread. Sweeps often for a moment, since a worker is about to call `leases.offer_message`."""
+        if self._keeper:
+            self._expecting_until = time.monotonic() + OFFER_WAIT_SECONDS
+            process_loop().call_soon_threadsafe(self._offer_expected.set)
 
     def start(self, claim: Claim) -> None:
         if stalled := self._running.get(claim.head.id):
@@ -100,7 +112,16 @@ class Runner:
                 logger.warning("Leases were not renewed: %s", error)
             except Exception:
                 logger.exception("Keeping leases failed")
-            await asyncio.sleep(min(settings.LEASE_SECONDS / 4, 5))
+            await self._rest()
+
+    async def _rest(self) -> None:
+        self._offer_expected.clear()
+        if time.monotonic() > self._expecting_until:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(settings.LEASE_SECONDS / 4, 5)):
+                    await self._offer_expected.wait()
+        else:
+            await asyncio.sleep(OFFER_POLL_SECONDS)
 
     async def _renew(self) -> None:
         if not (held := self._leases()):
@@ -122,9 +143,10 @@ class Runner:
 
     async def _take_over(self, conversation_id: str) -> None:
         if taken := await database.write(leases.take_over, conversation_id):
-            [recovered], claim = taken
+            logged, claim = taken
             self.start(claim)
-            hub.publish(conversation_id, recovered)
+            for recovered in logged:
+                hub.publish(conversation_id, recovered)
 
 
 async def _outcome(turn: Turn) -> Done:

@@ -49,6 +49,7 @@ class Turn:
         self.asked = self.entries[0]
         # Whether the message has passed its checks. These entries are stored only after it has.
         self.accepted = any(isinstance(entry, Preprocessed | Compacted | Step) for entry in self.entries)
+        self.accepted |= bool(self.asked.instructions)  # a payload is data, and asks for nothing
         self.overrides = msgspec.json.decode(head.overrides, type=Overrides) if head.overrides else None
         self.ledger = Ledger(head.agent_id, head.id, self.number, head.participant)
         line = (head.agent_id, head.participant if self.setup.limits_users else "")
@@ -69,6 +70,8 @@ class Turn:
 
     @property
     def tools(self) -> dict[str, Tool]:
+        if self.asked.instructions:
+            return {}
         kept = self.overrides.tools if self.overrides else None
         one_shot = self.asked.history is not None
         return {
@@ -159,6 +162,8 @@ class Turn:
         done.withheld = not self.accepted or (done.status == "blocked" and not self.steps)
         if done.withheld and done.status == "declined" and self.asked.history is not None:
             self.note(also=partial(remember_declined, self.head.agent_id, self.asked.text, done.text))
+        if self.asked.instructions:
+            self.note(also=partial(store.headless_turn_finished.send, None, conversation_id=self.head.id))
         self.note(done)
         logged, following = await database.write(store.finish, self._take_write(), done.status)
         self.allowance.settled(None)

@@ -24,6 +24,8 @@ from sessions_app.turn.setup import Setup, load_setup
 
 # Sent with `head` and `entries` inside the transaction, for a channel that must pass them on.
 appended_outside_turns = Signal()
+# Sent with `conversation_id` inside the transaction that has stored how an automation's turn ended.
+headless_turn_finished = Signal()
 
 CONVERSATIONS = "sessions_app_conversation"
 NEW_EXPIRY = f"{sql.CLOCK} + {settings.LEASE_SECONDS}"

@@ -84,6 +84,14 @@ EXPECTED = {
         "agents/{agent}/website/refused-origins": "GET",
         "agents/{agent}/website/rotate-key": "POST",
         "agents/{agent}/website/signing-secret": "GET POST DELETE",
+        "automations": "GET POST",
+        "automations/{id}": "GET PATCH DELETE",
+        "automations/{id}/preview": "POST",
+        "automations/{id}/revisions": "GET",
+        "automations/{id}/rotate-secret": "POST",
+        "automations/{id}/runs": "GET",
+        "automations/{id}/runs/{number}": "GET",
+        "automations/{id}/runs/{number}/rerun": "POST",
         "changes": "GET",
         "conversations": "GET",
         "conversations/{id}/hand-back": "POST",
@@ -137,6 +145,7 @@ def names(root, agent):
     """Gives the values that make a route's path name something real. The provider is a demo, which calls nothing."""
     root.post("/api/providers", {"name": "demo", "kind": "demo"})
     ids = {
+        "automations": 1,
         "conversations": root.stored_conversation("support", (1, {"type": "message", "text": "Hi"})),
         "tokens": root.post("/api/tokens", {"name": "spare"})["id"],
         "notifications": notify_owner("support", "Look").pk,
