@@ -7,11 +7,13 @@ import { kept } from "./storage.js";
 const options = JSON.parse(document.getElementById("chat-options").textContent);
 const inAddress = () => new URLSearchParams(location.search).get("c") || null;
 const linkTo = (conversation) => location.pathname + (conversation ? `?c=${encodeURIComponent(conversation)}` : "");
-// For anyone but a member, the conversation's own page leads to the right sign-in page, and back.
-const signInTo = (conversation) =>
-  options.signOutUrl ? `${options.signInUrl}?next=${encodeURIComponent(linkTo(conversation))}` : linkTo(conversation);
 // A frame's address is lost when the page around it loads again.
 const framed = options.frameTicket && kept("sessionStorage", `${options.storageKey}:conversation`);
+
+function signInTo(conversation) {
+  const page = options.consoleUrl ? "/admin/login/" : options.signInUrl;
+  return page ? `${page}?next=${encodeURIComponent(linkTo(conversation))}` : linkTo(conversation);
+}
 
 function accountLink({ you, consoleUrl, signInUrl, signOutUrl, csrfToken, storageKey }) {
   if (consoleUrl) return make("a.row", { href: consoleUrl }, icon("back"), "Back to the console");

@@ -10,7 +10,7 @@ export function createSidebar({ client, accountLink, linkTo, onOpen, onClose, on
   const you = make("span", { dir: "auto" });
   const erase = make("button.row", { onclick: () => askToErase(true) }, icon("trash"), "Erase my conversations");
   const keep = make("button.button", { onclick: () => askToErase(false) }, "Keep them");
-  const confirm = make("button.button.danger", { onclick: () => (askToErase(false), onErase()) }, "Erase");
+  const confirm = make("button.button.danger", { onclick: confirmErasing }, "Erase");
   const question = "Erase all your conversations and their files? This cannot be undone.";
   const warning = make("div.card", { hidden: true, role: "group", "aria-label": question }, make("p", {}, question), keep, confirm);
   const element = make(
@@ -35,6 +35,12 @@ export function createSidebar({ client, accountLink, linkTo, onOpen, onClose, on
     erase.hidden = asking;
     warning.hidden = !asking;
     (asking ? keep : erase).focus();
+  }
+
+  function confirmErasing({ detail }) {
+    if (detail > 1) return; // this button appears where a double click on the first would land
+    askToErase(false);
+    onErase();
   }
 
   function link({ id, title }) {

@@ -75,7 +75,7 @@ export async function createPanel({ root, panel, server, agent, key, profile, st
       if (root.activeElement === panel) chat.focus();
     }
     const before = conversation === saved.conversation ? saved.seen : 0;
-    const now = { conversation, seen: panel.open ? Math.max(before, lastReply) : before, busy: Boolean(running) + handoff };
+    const now = { conversation, seen: panel.open ? Math.max(before, lastReply) : before, awaited: running?.number, handoff };
     if (JSON.stringify(now) !== JSON.stringify(saved)) {
       place.set((saved = now));
       // Until then, each page connects even with the panel closed, to learn of a reply.

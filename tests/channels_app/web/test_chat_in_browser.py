@@ -4,6 +4,7 @@ from threading import Event
 from playwright.sync_api import expect
 
 from tests.support.fake_model import fail, say
+from tests.support.judging import Scene
 
 PHONE = {"viewport": {"width": 360, "height": 700}}
 GAP = "box => box.scrollHeight - box.clientHeight - box.scrollTop"
@@ -123,6 +124,14 @@ def test_a_tool_shows_in_a_line_and_a_failure_can_be_tried_again(open_chat, oper
     expect(chat.replies).to_have_text(["", "Noon."])
     expect(chat.page.get_by_text("Used current_time")).to_be_visible()
     expect(chat.button("Try again")).to_be_hidden()
+
+
+def test_an_operator_sees_which_guardrail_declined_a_message(open_chat, operator, model):
+    Scene(model, {"wager": 1}, [say("Not that.")])
+    chat = open_chat(operator.agent(model, guardrails={"stay_on_topic": False, "rules": ["No bets"]}))
+    chat.ask("Place a wager")
+    expect(chat.replies).to_have_text(["Not that."])
+    expect(chat.page.locator(".cause")).to_have_text("Guardrail 1 stopped the message: No bets")
 
 
 def test_text_that_is_too_long_or_refused_stays_in_the_field(open_chat, agent, api):

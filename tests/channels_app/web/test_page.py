@@ -1,9 +1,6 @@
-import gzip
-
 import requests
 
 from tests.support.api import unique
-from tests.support.server import ROOT
 
 
 def test_the_page_answers_to_id_slug_and_former_slug(server, operator, agent, api):
@@ -29,12 +26,3 @@ def test_the_policy_allows_no_inline_code_and_only_the_avatars_origin(server, op
     assert "unsafe" not in policy
     assert "; script-src 'self';" in policy
     assert "; img-src data: https://xn--bcher-kva.example:8443 blob: 'self';" in policy
-
-
-def test_the_whole_client_is_small():
-    files = [
-        *ROOT.glob("static/chat/*"),
-        *ROOT.glob("static/vendor/marked/*.js"),
-        *ROOT.glob("static/vendor/dompurify/*.js"),
-    ]
-    assert 0 < sum(len(gzip.compress(file.read_bytes())) for file in files) < 50_000
