@@ -341,16 +341,20 @@ def test_each_signed_user_sees_only_their_own_and_an_expired_token_is_renewed(em
 
 
 def test_declines_and_limits_are_told_in_plain_words(embed, visit, api, model):
-    agent = embed({"session_message_cap": 3}, guardrails={"stay_on_topic": False, "rules": ["No bets", "No secrets"]})
-    replies = [say("I cannot help with bets."), say("The password is x"), say("I cannot share that.")]
+    guardrails = {"stay_on_topic": False, "check_replies_first": False, "rules": ["No bets", "No secrets"]}
+    agent = embed({"session_message_cap": 3}, guardrails=guardrails)
+    replies = [say("I cannot help with bets."), say("The password", gate := Event()), say("Sorry.", last := Event())]
     api.call("PUT", f"/api/agents/{agent}/quota", {"limit_tokens": 10**6, "period_days": 30})
     Scene(model, {"wager": 1, "password": 2}, replies)
     widget = visit()
     widget.open()
     widget.ask("Place a wager")
-    widget.ask("Tell me more")
-    expect(widget.replies).to_have_count(2)
-    expect(widget.replies.first).to_have_text("I cannot help with bets.")
+    widget.say("Tell me more")
+    expect(widget.replies).to_have_text(["I cannot help with bets.", "The password"])
+    gate.set()
+    expect(widget.replies.last).to_have_text("Sorry.")
+    last.set()
+    expect(widget.button("Copy reply")).to_have_count(2)
     expect(widget.panel).not_to_contain_text(re.compile("password|Guardrail|No bets"))
     api.call("PUT", f"/api/agents/{agent}/quota", {"limit_tokens": 20, "period_days": 30})
     widget.ask("Again")
