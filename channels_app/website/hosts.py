@@ -3,21 +3,11 @@
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.http.request import split_domain_port
 
+from agents.sign_in.hosts import handle_in_host as handle_in_host
 from channels_app.streaming.exchange import Scope
 
 _CHAT_PATHS = ("/chat/", "/widget", "/uploads/", "/files/", "/static/", "/healthz")
-
-
-def handle_in_host(host: str) -> str | None:
-    """None for a host that serves the whole deployment, and "" for the base domain itself."""
-    domain, _ = split_domain_port(host)
-    if not settings.BASE_DOMAIN or domain in settings.ALLOWED_HOSTS:
-        return None
-    if not f".{domain}".endswith(f".{settings.BASE_DOMAIN}"):
-        return None
-    return domain.removesuffix(settings.BASE_DOMAIN).removesuffix(".")
 
 
 def subdomain_url(slug: str, base_url: str) -> str:

@@ -1,5 +1,6 @@
 """The share link and the widget, on the agent page's Channels tab."""
 
+from datetime import datetime
 from typing import Any
 
 from django import forms
@@ -10,6 +11,7 @@ from django.http import HttpResponse
 from agents.console.panels import DocumentPanel, Panel
 from agents.errors import Invalid
 from agents.patches import Json
+from channels_app.models import WebsiteKeys
 from channels_app.website import keys
 from channels_app.website.refused_origins import allow_origin, refused_origins
 from channels_app.website.settings import addresses_of
@@ -123,10 +125,16 @@ class SigningSecretPanel(_WebsitePanel):
     secret = ""
 
     def context(self) -> dict[str, Any]:
-        made_at = self.agent.website_keys.signing_secret_made_at
-        return {"secret": self.secret, "made_at": made_at, "is_owner": self.actor.owns(self.agent.owner_id)}
+        made_at, is_owner = self._made_at(), self.actor.owns(self.agent.owner_id)
+        return {"secret": self.secret, "made_at": made_at, "replaces": str(made_at or ""), "is_owner": is_owner}
+
+    def _made_at(self) -> datetime | None:
+        return WebsiteKeys.objects.get(agent=self.agent).signing_secret_made_at
 
     def post(self) -> HttpResponse | None:
+        # Reloading the page that shows a secret posts its form again.
+        if self.request.POST.get("replaces", "") != str(self._made_at() or ""):
+            return self.done("The signing secret has changed since that page was loaded, and stays.", messages.INFO)
         if "remove" in self.request.POST:
             keys.remove_signing_secret(self.agent, actor=self.actor)
             return self.done("The signing secret is removed.")

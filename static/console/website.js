@@ -12,8 +12,4 @@ show.addEventListener("click", () => mask(!card.hasAttribute("data-masked")));
 // With no clipboard, Copy selects the text instead, and masked text would be copied as dots.
 card.addEventListener("click", ({ target }) => target.matches("[data-copy]") && !navigator.clipboard && mask(false));
 
-const secret = document.getElementById("signing-secret");
-if (secret) {
-  history.replaceState(null, "", location.href); // or reloading would post again, and replace the secret
-  secret.scrollIntoView({ block: "center" });
-}
+document.getElementById("signing-secret")?.scrollIntoView({ block: "center" });

@@ -47,9 +47,11 @@ def test_a_refused_site_is_allowed_in_the_console_and_then_frames_the_chat(
 
     visitor.reload()
     Chat(frame).ask("Hi")
-    visitor.reload()
     expect(Chat(frame).replies).to_have_text(["Hello there."])
     assert visitor.context.cookies() == []
+    console.get_by_label("Allowed origins", exact=True).fill("")
+    console.get_by_role("form", name="Who can chat").get_by_role("button", name="Save").click()
+    expect(frame.locator("textarea:enabled:visible")).to_have_count(0)
 
     console.get_by_role("button", name="Make a signing secret").click()
     secret = console.locator("#signing-secret").inner_text()

@@ -130,3 +130,8 @@ def test_the_tab_allows_an_origin_rotates_the_key_and_shows_a_secret_once(client
     shown = owner.post(TAB, {"panel": "signingsecret"})
     assert "no-store" in shown.headers["Cache-Control"]
     assert re.search("sig_[0-9a-f]{64}", shown.text)[0] not in owner.text(TAB)
+    first = WebsiteKeys.objects.get().encrypted_signing_secret
+    owner.post(TAB, {"panel": "signingsecret"})  # a reload
+    assert WebsiteKeys.objects.get().encrypted_signing_secret == first
+    owner.post(TAB, {"panel": "signingsecret", "replaces": re.search('"replaces" value="(.*?)"', shown.text)[1]})
+    assert WebsiteKeys.objects.get().encrypted_signing_secret != first
