@@ -16,6 +16,7 @@ from agents.models import Usage
 from agents.people.access import Actor
 from sessions_app.attachments.links import get_attachment
 from sessions_app.attachments.serving import download
+from sessions_app.console.channels import channels
 from sessions_app.console.fixes import Fixes
 from sessions_app.console.listing import summary_of
 from sessions_app.console.transcript import described, exchanges_in, readable
@@ -39,6 +40,8 @@ def conversation_page(request: HttpRequest, conversation_id: str) -> HttpRespons
     tabs = {"transcript": "Transcript"} | ({"events": "Events", "calls": "Model calls"} if access.for_operator else {})
     tab = request.GET["tab"] if request.GET.get("tab") in tabs else "transcript"
     context = summary_of(conversation) | {"access": access, "tabs": tabs, "tab": tab}
+    for each in channels:
+        context |= each.detail(conversation, actor)
     context["may_take_over"] = answerable
     context["crumbs"] = [("Conversations", reverse("admin:sessions_app_conversation_changelist"))]
     context["roles"] = actor.roles_on(conversation.agent_id, conversation.agent.owner_id)
