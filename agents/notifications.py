@@ -1,6 +1,5 @@
 """Tells an agent's owner about what needs a person."""
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -8,6 +7,7 @@ from django.utils import timezone
 from agents.mail import queue_mail
 from agents.models import Agent, Notification
 from agents.people.access import Actor
+from agents.sign_in.hosts import configured_origin
 
 
 @transaction.atomic
@@ -25,9 +25,10 @@ def notify_owner(agent_id: str, text: str, *, conversation_id: str = "", page: s
 
 
 def _email_body(agent: Agent, text: str, page: str) -> str:
-    link = f"Your notifications: {settings.PUBLIC_URL}/admin/agents/notification/\n" if settings.PUBLIC_URL else ""
-    if page and settings.PUBLIC_URL:
-        text += f"\n{settings.PUBLIC_URL}{page}"
+    console = configured_origin("/admin/")
+    link = f"Your notifications: {console}/admin/agents/notification/\n" if console else ""
+    if page and console:
+        text += f"\n{console}{page}"
     return f"{text}\n\nYou get this email because you own the agent {agent.name}.\n{link}"
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
-from django.conf import settings
 from django.core.signing import BadSignature, Signer
 from django.db.models import QuerySet
 from msgspec import Meta
@@ -13,6 +12,7 @@ from rest_framework.pagination import Cursor, CursorPagination
 from rest_framework.request import Request
 
 from agents.errors import Invalid
+from agents.sign_in.hosts import configured_origin
 
 T = TypeVar("T")
 
@@ -36,8 +36,8 @@ class Pager(CursorPagination):
     def answer(self, request: Request, show: Callable[[Any], Any]) -> Page[Any]:
         """Leaves out the rows for which `show` gives None."""
         shown = map(show, self.paginate_queryset(self.rows, request) or ())
-        if settings.PUBLIC_URL:
-            self.base_url = settings.PUBLIC_URL + request.get_full_path()
+        if origin := configured_origin(request.path_info):
+            self.base_url = origin + request.get_full_path()
         return Page([item for item in shown if item is not None], self.get_next_link())
 
     def encode_cursor(self, cursor: Cursor) -> str:

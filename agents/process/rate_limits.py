@@ -56,6 +56,12 @@ def take_all(*rates: Rate) -> None:
         raise too_many(rate.problem, code=rate.code, seconds=left)
 
 
+def give_back(*rates: Rate) -> None:
+    """Undoes one use of each."""
+    for digest in sorted(_digest(rate.key) for rate in rates):
+        sql.rows("UPDATE agents_ratewindow SET used = used - 1 WHERE digest = %s AND used > 0", digest)
+
+
 def too_many(problem: str, *, code: str, seconds: float) -> TooMany:
     wait = max(1, math.ceil(seconds))
     size, unit = (3600, "hour") if wait > 5400 else (60, "minute") if wait > 90 else (1, "second")

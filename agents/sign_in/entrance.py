@@ -19,7 +19,7 @@ from agents.errors import Refusal
 from agents.models import Agent, Member, Person
 from agents.sign_in import two_factor
 from agents.sign_in.accounts import Account, remember_browser
-from agents.sign_in.hosts import subdomain_of
+from agents.sign_in.hosts import handle_in_host
 from agents.sign_in.members import sign_member_in
 
 _AWAITING_CODE = "awaiting_code"
@@ -34,7 +34,7 @@ def entrance_view(view: Callable[..., HttpResponse]) -> View:
     @wraps(view)
     def answer(request: HttpRequest, handle: str = "", **path: Any) -> HttpResponse:
         agent = get_object_or_404(Agent, handles=handle) if handle else None
-        if agent and (label := subdomain_of(request)) and not agent.handles.filter(name=label).exists():
+        if agent and (label := handle_in_host(request.get_host())) and not agent.handles.filter(name=label).exists():
             raise Http404
         try:
             return view(request, agent, **path)

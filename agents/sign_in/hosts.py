@@ -30,11 +30,19 @@ def console_origin(request: HttpRequest) -> str:
     return settings.CONSOLE_URL or public_origin(request)
 
 
-def subdomain_of(request: HttpRequest) -> str:
-    """What stands before the base domain, on an agent's own host."""
-    name, suffix = _name_of(request), f".{settings.BASE_DOMAIN}"
-    ours = name in (_name_in(settings.PUBLIC_URL), _name_in(settings.CONSOLE_URL))
-    return name.removesuffix(suffix) if settings.BASE_DOMAIN and name.endswith(suffix) and not ours else ""
+def configured_origin(path: str) -> str:
+    """Of the host that serves this path. Empty without RETINUE_URL."""
+    return settings.CONSOLE_URL if settings.CONSOLE_URL and _is_for_operators(path) else settings.PUBLIC_URL
+
+
+def handle_in_host(host: str) -> str | None:
+    """None for a host that serves the whole deployment, and "" for the base domain itself."""
+    name, _ = split_domain_port(host)
+    if not settings.BASE_DOMAIN or name in settings.ALLOWED_HOSTS:
+        return None
+    if not f".{name}".endswith(f".{settings.BASE_DOMAIN}"):
+        return None
+    return name.removesuffix(settings.BASE_DOMAIN).removesuffix(".")
 
 
 def origin_of(request: HttpRequest) -> str:
@@ -53,16 +61,12 @@ def origin_of(request: HttpRequest) -> str:
 def serves_console(request: HttpRequest) -> bool:
     name = _name_of(request)
     if not settings.CONSOLE_URL:
-        return name in (*_LOOPBACK_NAMES, _name_in(settings.PUBLIC_URL)) or not _is_under_base_domain(name)
+        return handle_in_host(name) is None
     if name in (_name_in(settings.CONSOLE_URL), _name_in(settings.PUBLIC_URL)):
         return name == _name_in(settings.CONSOLE_URL)
     # Anyone can write "Host: localhost", and a proxy on this machine may write it for everyone.
     forwarded = any(header in request.headers for header in ("X-Forwarded-For", "X-Real-IP", "Forwarded"))
     return name in _LOOPBACK_NAMES and request.META.get("REMOTE_ADDR") in ("127.0.0.1", "::1") and not forwarded
-
-
-def _is_under_base_domain(name: str) -> bool:
-    return bool(settings.BASE_DOMAIN) and f".{name}".endswith(f".{settings.BASE_DOMAIN}")
 
 
 def _is_for_operators(path: str) -> bool:
@@ -77,8 +81,10 @@ def host_middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> Call
         raise MiddlewareNotUsed
 
     def answer(request: HttpRequest) -> HttpResponse:
-        if not serves_console(request) and _is_for_operators(request.path_info):
-            raise Http404
+        if not serves_console(request):
+            request.META["RETINUE_NO_CONSOLE"] = True  # for the error pages
+            if _is_for_operators(request.path_info):
+                raise Http404
         if origin_of(request).startswith("https:"):
             # So that a form passes the origin check behind a proxy, without trusting every name under the base domain.
             request.META[settings.SECURE_PROXY_SSL_HEADER[0]] = "https"

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.db import transaction
-from django.db.models import F
 from django.http import HttpRequest
 
-from agents.models import RateWindow
-from agents.process.rate_limits import Rate, _digest, network_of, take_all
+from agents.process.rate_limits import Rate, give_back, network_of, take_all
 
 WINDOW_SECONDS = 300
 
@@ -23,8 +21,7 @@ def guessing(*rates: Rate) -> Iterator[None]:
     with transaction.atomic():  # a refused guess counts for nothing, so it cannot use up the other limits
         take_all(*rates)
     yield
-    for digest in sorted(_digest(rate.key) for rate in rates):
-        RateWindow.objects.filter(digest=digest, used__gt=0).update(used=F("used") - 1)
+    give_back(*rates)
 
 
 def password_rates(request: HttpRequest, account: str, *, known_browser: str = "") -> list[Rate]:

@@ -43,5 +43,6 @@ def _greeting(host: str, port: int) -> list[str]:
             "Set RETINUE_URL to the address that people will use. Until then, pages open only on this machine."
         )
     if path := first_operator_path():
-        lines += ["", "Create the first operator with this link. It works once, for 24 hours:", f"  {url}{path}", ""]
+        link = f"{settings.CONSOLE_URL or url}{path}"
+        lines += ["", "Create the first operator with this link. It works once, for 24 hours:", f"  {link}", ""]
     return lines

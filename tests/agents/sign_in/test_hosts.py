@@ -2,7 +2,10 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.test import Client
 
+from agents.notifications import notify_owner
 from agents.people.first_operator import first_operator_path
+from agents.secrets import decrypt
+from config.management.commands.serve import _greeting
 from config.sign_in_settings import console_hosts
 from tests.agents.sign_in.conftest import ADA, CONSOLE, PUBLIC, Browser
 
@@ -56,3 +59,27 @@ def test_chat_and_conversation_calls_stay_public(root, user, operator, separate_
 def test_a_console_address_that_cannot_work_stops_the_start(console, public):
     with pytest.raises(ImproperlyConfigured, match="RETINUE_CONSOLE_URL"):
         console_hosts(console, public)
+
+
+def test_links_name_the_host_that_serves_them(root, separate_console, settings):
+    root.agent("Sales")
+    conversation = root.stored_conversation("support", *[(1, {"type": "message", "text": "Hi"})] * 2)
+    separate_console()
+    client = Client(HTTP_HOST="console.example.test", HTTP_AUTHORIZATION=f"Bearer {root.token}")
+    for origin, path in ((CONSOLE, "/api/agents"), (PUBLIC, f"/api/conversations/{conversation}/messages")):
+        assert client.get(path, {"limit": 1}).json()["next"].startswith(f"{origin}{path}?")
+    settings.SENDS_EMAIL = True
+    body = decrypt(notify_owner("support", "Look", page="/admin/inbox/").email.encrypted_content)
+    assert f"{CONSOLE}/admin/inbox/" in body
+    assert PUBLIC not in body
+
+
+def test_the_first_operator_link_names_the_console(db, settings):
+    settings.PUBLIC_URL, settings.CONSOLE_URL = PUBLIC, CONSOLE
+    assert f"  {CONSOLE}/setup/" in "\n".join(_greeting("127.0.0.1", 8000))
+
+
+def test_an_error_page_offers_the_console_only_where_there_is_one(root, separate_console):
+    separate_console()
+    hosts = ("console.example.test", "agents.example.test", "support.chat.example.test")
+    assert ["Open the console" in Client(HTTP_HOST=host).get("/nothing").text for host in hosts] == [True, False, False]
