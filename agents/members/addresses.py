@@ -34,6 +34,11 @@ def clean_email(typed: str) -> str:
     return email.lower()
 
 
+def is_lookalike(email: str) -> bool:
+    """Whether lower case would make it another mailbox's address, as it turns the Kelvin sign into a k."""
+    return any(letter.lower().isascii() for letter in email if not letter.isascii())
+
+
 def clean_name(typed: str) -> str:
     """On one line, and without control characters."""
     return " ".join(re.sub("[\0-\x08\x0e-\x1b\x7f\ud800-\udfff]", "", typed).split())

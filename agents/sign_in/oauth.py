@@ -21,6 +21,7 @@ from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnec
 from django.db import connection
 from django.http import HttpRequest, HttpResponse
 
+from agents.members.addresses import is_lookalike
 from agents.models import SsoProvider
 from agents.patches import Json
 from agents.secrets import decrypt
@@ -106,6 +107,9 @@ def _connect(request: HttpRequest, provider: SsoProvider) -> tuple[Any, Any]:
     speaker = provider_class(request, app)
     adapter = speaker.get_oauth2_adapter(request)
     speaker.get_oauth2_adapter = lambda request: adapter
+    speaker.extract_email_addresses = lambda data: _distrust_lookalikes(
+        provider_class.extract_email_addresses(speaker, data)
+    )
     adapter.get_provider = lambda: speaker
     adapter.get_callback_url = lambda request, app: callback_url(provider.id, public_origin(request))
     if provider.kind == Kind.GITHUB and provider.server_url:
@@ -114,6 +118,13 @@ def _connect(request: HttpRequest, provider: SsoProvider) -> tuple[Any, Any]:
         adapter.profile_url = f"{provider.server_url}/api/v3/user"
         adapter.emails_url = f"{provider.server_url}/api/v3/user/emails"
     return speaker, adapter
+
+
+def _distrust_lookalikes(addresses: list[Any]) -> list[Any]:
+    """Before allauth puts them in lower case."""
+    for address in addresses:
+        address.verified = address.verified and not is_lookalike(address.email)
+    return addresses
 
 
 def _identity(provider: SsoProvider, login: SocialLogin) -> Json:

@@ -173,3 +173,14 @@ def test_only_administrators_manage_providers_and_allauths_pages_do_not_exist(ad
     assert plain.post("/admin/sign-in/providers/idp/delete/").status_code == 403
     pages = ["/accounts/login/", "/accounts/signup/", "/admin/socialaccount/socialapp/", "/admin/mfa/authenticator/"]
     assert {admin.get(page).status_code for page in [*pages, "/admin/account/emailaddress/"]} == {404}
+
+
+@every_kind
+def test_an_address_that_only_looks_the_same_in_lower_case_is_not_linked(root, add_provider, identity, kind):
+    add_provider(kind)
+    root.post("/api/agents/support/users", {"email": "kate@example.com"})
+    root.post("/api/operators", {"email": "kate@example.com"})
+    identity.emails = {"\N{KELVIN SIGN}ate@example.com": True}
+    browser = Browser()
+    assert [browser.go(start).status_code for start in (AS_MEMBER, AS_OPERATOR)] == [403, 403]
+    assert (browser.member(), browser.operator()) == (None, None)
