@@ -10,7 +10,7 @@ from agents.errors import Invalid
 T = TypeVar("T")
 
 MAX_NESTING = 32
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _ERROR = re.compile(r"(?P<problem>.*?)(?: - at (?:`key` in )?`\$\.?(?P<path>.*)`)?", re.DOTALL)
 _FIELD = re.compile(r"Object (?P<fault>contains unknown|missing required) field `(?P<name>.*)`", re.DOTALL)
 _PLAIN_WORDS = [
@@ -47,7 +47,7 @@ def parse(data: Any, shape: type[T], *, strict: bool = True) -> T:
 def check_storable(value: Any, path: str = "", depth: int = 0) -> None:
     """Refuses what PostgreSQL could not store, so that both databases accept the same input."""
     if isinstance(value, str):
-        if _UNSTORABLE.search(value):
+        if UNSTORABLE.search(value):
             raise Invalid.field(path or "body", "Must not contain a NUL character or half of a surrogate pair.")
     elif depth > MAX_NESTING:
         raise Invalid.field(path.partition(".")[0], f"Must be nested at most {MAX_NESTING} levels deep.")

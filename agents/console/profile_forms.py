@@ -19,6 +19,7 @@ PROFILE_WORDS = {
     "light": ("Light", "Quick, cheap work: guardrail checks, and shortening long conversations."),
     "heavy": ("Heavy", "Hard problems, where quality matters more than speed."),
     "vision_fallback": ("Vision fallback", "Reads images when the primary model cannot."),
+    "transcription": ("Transcription", "Turns voice notes on chat platforms into text."),
     "web_search": ("Web search", "Searches the web."),
     "web_fetch": ("Web fetch", "Reads web pages."),
     "image_generate": ("Image generation", "Makes images."),

@@ -43,6 +43,7 @@ class Profiles(Input, omit_defaults=True):
     light: Profile | None = None
     heavy: Profile | None = None
     vision_fallback: Profile | None = None
+    transcription: Profile | None = None
     web_search: Profile | None = None
     web_fetch: Profile | None = None
     image_generate: Profile | None = None
@@ -51,6 +52,7 @@ class Profiles(Input, omit_defaults=True):
 
 PROFILE_NAMES = Profiles.__struct_fields__
 _PRIMARY_CAN_STAND_IN = {"light", "heavy", "background_jobs"}
+_KINDS_THAT_TRANSCRIBE = ("openai-compatible", "openai-responses")
 
 
 def choose_profile(name: str, own: Profiles, defaults: Profiles) -> Profile | None:
@@ -83,7 +85,11 @@ def resolve_model(choice: ModelChoice) -> Model | None:
 
 
 def client_for(provider: Provider) -> Client:
-    return _client(Account(provider.name, provider.kind, provider.base_url, decrypt(provider.encrypted_secret)))
+    return _client(account_of(provider))
+
+
+def account_of(provider: Provider) -> Account:
+    return Account(provider.name, provider.kind, provider.base_url, decrypt(provider.encrypted_secret))
 
 
 @lru_cache(maxsize=256)
@@ -102,6 +108,11 @@ def choices_in(models: Json) -> dict[str, ModelChoice]:
 def check_profiles(models: Json, path: str) -> None:
     for name, choice in choices_in(models).items():
         check_choice(choice, f"{path}.{name}.")
+        unfit = Provider.objects.filter(name=choice.provider).exclude(kind__in=_KINDS_THAT_TRANSCRIBE)
+        if name.startswith("transcription") and unfit.exists():
+            raise Invalid.field(
+                f"{path}.{name}.provider", f"Must be of the kind {' or '.join(_KINDS_THAT_TRANSCRIBE)}."
+            )
 
 
 def check_choice(choice: ModelChoice, prefix: str = "") -> None:

@@ -68,6 +68,7 @@ class Acknowledgement(msgspec.Struct):
 
     messages: list[Incoming] = []
     changed_senders: list[str] = []  # whose facts must be asked for again
+    moved_chats: dict[str, str] = {}  # from a chat's old id to its new one
     body: bytes = b""
     content_type: str = "text/plain"
 
@@ -120,6 +121,9 @@ class Adapter:
         `warning`, and `id` is unique.
         """
         raise NotImplementedError
+
+    async def withdraw(self) -> None:
+        """Undoes what `listen` set up at the platform, once the connection no longer uses this bot."""
 
     async def close(self) -> None:
         pass
@@ -175,6 +179,10 @@ class Adapter:
     def edits(self, place: Place) -> bool:
         """Whether a reply is posted early here and then edited as it grows. That needs `find`."""
         return False
+
+    def shows_drafts(self, place: Place) -> bool:
+        """Whether a reply's words are seen here before it ends, in a way that can be taken back."""
+        return self.edits(place)
 
     def may_show_progress(self, place: Place) -> bool:
         """False while the platform's rate limit should be saved for finished replies."""

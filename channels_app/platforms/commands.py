@@ -22,6 +22,7 @@ from channels_app.platforms.routing import Route
 from sessions_app.handoff.actions import leave_contact
 
 CODE_LIFETIME = timedelta(hours=24)
+COMMAND_NAMES = ("new", "reset", "link", "email")
 _CODE_LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"  # none that look alike
 _COMMAND = re.compile(r"[/!](?:(?P<bare>new|reset)|(?P<name>link|email) +(?P<argument>\S.{0,300}))", re.IGNORECASE)
 
@@ -57,6 +58,10 @@ def _leave_email(route: Route, typed: str) -> str:
     return "Thank you. A person will write to you there."
 
 
+def looks_like_link_code(text: str) -> bool:
+    return bool(re.fullmatch(rf"[{_CODE_LETTERS}]{{4}}(-[{_CODE_LETTERS}]{{4}}){{2}}", text.upper()))
+
+
 def _digest(code: str) -> str:
     return hashlib.sha256(re.sub(r"[^A-Z0-9]", "", code.upper()).encode()).hexdigest()
 
@@ -64,7 +69,7 @@ def _digest(code: str) -> str:
 @transaction.atomic
 def create_link_code(member: Member, *, actor: Actor) -> str:
     """Whoever sends it to the agent's bot is this member from then on. It replaces an earlier one."""
-    require_credential_power(member.agent, actor)
+    require_credential_power(member, actor)
     code = "-".join("".join(secrets.choice(_CODE_LETTERS) for _ in range(4)) for _ in range(3))
     LinkCode.objects.filter(member=member).delete()
     LinkCode.objects.create(digest=_digest(code), member=member, expires_at=timezone.now() + CODE_LIFETIME)

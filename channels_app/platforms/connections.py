@@ -2,6 +2,10 @@
 
 import asyncio
 import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from copy import copy
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
@@ -20,7 +24,7 @@ from agents.patches import Json, changed_paths, merge
 from agents.people.access import Actor
 from agents.process.loop import wait_for
 from agents.secrets import encrypt
-from channels_app.platforms.adapter import PlatformError
+from channels_app.platforms.adapter import Adapter, PlatformError
 from channels_app.platforms.links import credentials_of, describe, new_adapter, note_error, webhook_url
 from channels_app.platforms.listening import listeners, should_listen
 from channels_app.platforms.models import Connection
@@ -129,6 +133,7 @@ def delete_connection(connection: Connection, *, actor: Actor) -> None:
     if count := connection.rules.count():
         raise Conflict(f"{connection.name} still has {count} routing rule(s).", code="connection_referenced")
     record(actor, "connection.deleted", connection.name)
+    transaction.on_commit(partial(_withdraw, copy(connection)))
     connection.delete()
 
 
@@ -175,17 +180,28 @@ def _require_free_name(connection: Connection) -> None:
         raise Conflict("Another connection has this name.", code="name_taken", fields={"name": "Already in use."})
 
 
-def _verify(connection: Connection) -> None:
-    async def ask() -> Json:
+def _ask_platform(connection: Connection, question: Callable[[Adapter], Awaitable[Any]]) -> Any:
+    async def ask() -> Any:
         adapter = await new_adapter(connection)
         try:
             async with asyncio.timeout(VERIFY_SECONDS):
-                return await adapter.verify()
+                return await question(adapter)
         finally:
             await adapter.close()
 
+    return wait_for(ask())
+
+
+def _withdraw(connection: Connection) -> None:
+    """A platform that is down, or a token that was revoked, must not keep a connection alive."""
+    if connection.enabled:
+        with suppress(PlatformError, TimeoutError):
+            _ask_platform(connection, lambda adapter: adapter.withdraw())
+
+
+def _verify(connection: Connection) -> None:
     try:
-        identity = wait_for(ask())
+        identity = _ask_platform(connection, lambda adapter: adapter.verify())
     except (PlatformError, TimeoutError) as error:
         cause = describe(error) if isinstance(error, PlatformError) else "The platform did not answer in time."
         raise Invalid(cause, code="connection_failed", fields={"credentials": cause}) from None
@@ -204,8 +220,11 @@ def _save(connection: Connection) -> None:
         raise Conflict("Someone else changed this connection meanwhile. Try again.", code="edit_conflict")
     columns = ("encrypted_credentials", "identity", "failures")
     changes = _editable(connection) | {column: getattr(connection, column) for column in columns}
-    if stored.identity.get("id") != connection.identity.get("id"):
-        changes["cursor"] = ""  # it was another bot's
+    other_bot = (stored.base_url, stored.identity.get("id")) != (connection.base_url, connection.identity.get("id"))
+    if other_bot:
+        changes["cursor"] = ""
+    if other_bot or not connection.enabled:
+        transaction.on_commit(partial(_withdraw, stored))
     if not stored.held:  # a holder sees the new revision, and lets go by itself
         changes["due"] = 0 if should_listen(connection) else None
     rows.update(revision=stored.revision + 1, **changes)

@@ -15,6 +15,7 @@ from agents.process.rate_limits import within
 from channels_app.platforms import notices
 from channels_app.platforms.adapter import Adapter, Incoming, PlatformError
 from channels_app.platforms.commands import command_in
+from channels_app.platforms.files import Taken, take_files
 from channels_app.platforms.links import adapter_for, describe, note_error
 from channels_app.platforms.models import Inbound, Thread
 from channels_app.platforms.outbox import MAX_FAILURES, pause_after, queue_delivery
@@ -41,7 +42,7 @@ async def take_in(job: Job) -> None:
         await database.write(_fail, job, row, f"The process handling it died {MAX_CRASHES} times.")
     else:
         try:
-            await _answer(job, route)
+            await _answer(job, row, route)
         except PlatformError as error:
             await database.write(_try_later, job, row, error)
         except (TooMany, Unavailable):  # the conversation's line is full, or this process is shutting down
@@ -55,7 +56,7 @@ def _load(job: Job) -> tuple[Inbound | None, Route | str]:
     return row, find_route(row.connection, msgspec.convert(row.message, Incoming)) if row else ""
 
 
-async def _answer(job: Job, route: Route) -> None:
+async def _answer(job: Job, row: Inbound, route: Route) -> None:
     adapter = await adapter_for(route.connection)
     if route.sender is None:
         await database.write(learn_sender, route, await adapter.describe(route.message))
@@ -66,8 +67,13 @@ async def _answer(job: Job, route: Route) -> None:
     elif route.message.from_bot and await database.write(_is_bot_loop, route):
         await database.write(job.finish, outcome="bot_loop", message=None)
     else:
-        asked = await _compose(route, adapter)
-        await submit(partial(_admit, job, route, asked, await _participants(route, adapter)))
+        files = await take_files(job, row, route, adapter)
+        problems = "\n".join(file.problem for file in files if file.problem)
+        if files and not route.message.text.strip() and all(file.problem for file in files):
+            await database.write(_turn_away, job, route, "unusable_files", problems, always=True)
+        else:
+            asked = await _compose(route, adapter, files)
+            await submit(partial(_admit, job, route, asked, problems, await _participants(route, adapter)))
 
 
 def _is_bot_loop(route: Route) -> bool:
@@ -77,7 +83,7 @@ def _is_bot_loop(route: Route) -> bool:
     return not within(chat, limit=MAX_BOT_MESSAGES_AN_HOUR, seconds=3600)
 
 
-async def _compose(route: Route, adapter: Adapter) -> Asked:
+async def _compose(route: Route, adapter: Adapter, files: list[Taken]) -> Asked:
     message = route.message
     context: dict[str, object] = {}
     if not message.place.direct:
@@ -87,9 +93,14 @@ async def _compose(route: Route, adapter: Adapter) -> Asked:
             del earlier[1 if len(earlier) > 1 else 0]  # the thread's first message says what it is about
         if earlier:
             context["earlier_messages"] = msgspec.to_builtins(earlier)
-    text = (await adapter.with_names(message.text)).strip() or "Hello"  # a mention and nothing else
-    asked = parse({"text": text, "task_input": context or None}, NewMessage).asked()
-    asked.delivery = "retractable" if adapter.edits(message.place) else "whole"
+    if problems := [file.problem for file in files if file.problem]:
+        context["told_about_unread_files"] = problems
+    typed = (await adapter.with_names(message.text)).strip()
+    attachments = [file.attachment_id for file in files if file.attachment_id]
+    text = "\n\n".join(filter(None, [typed, *(file.transcript for file in files)]))
+    text = text if text or attachments else "Hello"  # a mention and nothing else
+    asked = parse({"text": text, "task_input": context or None, "attachments": attachments}, NewMessage).asked()
+    asked.delivery = "retractable" if adapter.shows_drafts(message.place) else "whole"
     return asked
 
 
@@ -105,7 +116,7 @@ async def _participants(route: Route, adapter: Adapter) -> dict[str, object]:
     return {"participants": participants, "participants_at": now}
 
 
-def _admit(job: Job, route: Route, asked: Asked, thread_changes: dict[str, object]) -> Receipt:
+def _admit(job: Job, route: Route, asked: Asked, notice: str, thread_changes: dict[str, object]) -> Receipt:
     """One transaction ends the inbox row, stores the message and opens its delivery, so each happens once."""
     job.finish(outcome="admitted", message=None)
     message, asker, thread = route.message, route.asker, route.thread
@@ -119,6 +130,8 @@ def _admit(job: Job, route: Route, asked: Asked, thread_changes: dict[str, objec
         bot_streak=thread.bot_streak + 1 if message.from_bot else 0,
         **thread_changes,
     )
+    if notice:
+        queue_delivery(route.connection.pk, asker.agent_id, message.place, conversation_id=thread.pk, text=notice)
     queue_delivery(route.connection.pk, asker.agent_id, message.place, conversation_id=thread.pk, turn=receipt.turn)
     return receipt
 

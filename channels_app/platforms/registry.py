@@ -10,7 +10,10 @@ from django.utils.module_loading import import_string
 
 from channels_app.platforms.adapter import Senders
 
-_PLATFORMS: tuple[str, ...] = ("channels_app.slack.platform.PLATFORM",)
+_PLATFORMS: tuple[str, ...] = (
+    "channels_app.slack.platform.PLATFORM",
+    "channels_app.telegram.platform.PLATFORM",
+)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,6 @@ async def receive_webhook(exchange: Exchange, key: str) -> None:
     received = await adapter.receive(
         Webhook(exchange.method, exchange.headers, exchange.parameters, await exchange.body())
     )
-    if received.messages or received.changed_senders:
+    if received.messages or received.changed_senders or received.moved_chats:
         await database.write(store, connection.pk, received)
     await exchange.answer_bytes(200, received.body, received.content_type)

@@ -81,11 +81,11 @@ def require_room(upload: Upload, size: int) -> None:
 
 async def store_upload(upload: Upload, data: bytes, *, address: str = "", once: Rate | None = None) -> Attached:
     """A file that turns out to be unreadable counts too, since reading it was the cost."""
-    await database.write(_count, upload, len(data), address, once)
-    return await database.write(_store, upload, data, await read_file(data, upload.name))
+    await database.write(count_upload, upload, len(data), address, once)
+    return await database.write(keep_upload, upload, data, await read_file(data, upload.name))
 
 
-def _count(upload: Upload, size: int, address: str, once: Rate | None) -> None:
+def count_upload(upload: Upload, size: int, address: str = "", once: Rate | None = None) -> None:
     if once:
         try:
             take_all(once)
@@ -100,7 +100,7 @@ def _count(upload: Upload, size: int, address: str, once: Rate | None) -> None:
     take_all(*(daily._replace(key=f"uploads {upload.agent_id} {sender}") for sender in senders))
 
 
-def _store(upload: Upload, data: bytes, content: FileText | Image) -> Attached:
+def keep_upload(upload: Upload, data: bytes, content: FileText | Image) -> Attached:
     # Either may have been erased while the file was read.
     if not Agent.objects.filter(pk=upload.agent_id).exists():
         raise no_such_agent(upload.agent_id)
