@@ -1,5 +1,6 @@
 """Every write to an agent."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -8,7 +9,7 @@ from django.db import transaction
 from agents.audit import record
 from agents.document import behaviour_in, clean_document, document_of, get_version, settings_in
 from agents.errors import Conflict, Invalid
-from agents.extensions import Reference, extensions
+from agents.extensions import Reference, extensions, sections
 from agents.handles import free_handle, require_free
 from agents.models import Agent, AgentVersion, ApiToken, Deployment, Handle, Role
 from agents.patches import Json, changed_paths, merge, overlapping_paths
@@ -19,9 +20,23 @@ from agents.providers.profiles import check_profiles
 _COLUMNS = ("name", "enabled", "description", "avatar_url", "min_replicas", "max_replicas")
 
 
-@transaction.atomic
 def create_agent(data: Any, *, actor: Actor) -> Agent:
     actor.require("create_agents")
+    _inspect(dict, data)
+    return _create(data, actor)
+
+
+def _inspect(current: Callable[[], Json], changes: Any) -> None:
+    for section in sections():
+        if section.inspect and isinstance(changes, dict) and section.name in changes:
+            before = current()
+            after = clean_document(merge(before, changes))
+            if after[section.name] != before.get(section.name):
+                section.inspect(section.read(after))
+
+
+@transaction.atomic
+def _create(data: Any, actor: Actor) -> Agent:
     Deployment.lock()
     document = clean_document(merge({}, data))
     agent = Agent(id=document["id"] or free_handle(document["name"]))
@@ -34,7 +49,6 @@ def create_agent(data: Any, *, actor: Actor) -> Agent:
     return agent
 
 
-@transaction.atomic
 def update_agent(
     agent: Agent,
     changes: Any,
@@ -51,16 +65,19 @@ def update_agent(
     of the same fields. `if_revision` and `if_updated_at` refuse it after any change at all, and `if_version` after a
     change of behaviour.
     """
-    agent = _lock_for_editing(agent, actor, if_revision)
-    # JavaScript keeps only a time's milliseconds.
-    changed_since = if_updated_at is not None and agent.updated_at - if_updated_at >= timedelta(milliseconds=1)
-    if changed_since or if_version not in (None, agent.version):
-        raise _stale_read()
-    before = document_of(agent)
-    after = clean_document(merge(before, changes))
-    if seen is not None:
-        _refuse_overwrite(agent, ours=changed_paths(before, after), theirs=changed_paths(seen, before))
-    return _apply(agent, before, after, actor=actor)
+    require_role(agent, Role.EDITOR, actor=actor)
+    _inspect(lambda: document_of(agent), changes)
+    with transaction.atomic():
+        agent = _lock_for_editing(agent, actor, if_revision)
+        # JavaScript keeps only a time's milliseconds.
+        changed_since = if_updated_at is not None and agent.updated_at - if_updated_at >= timedelta(milliseconds=1)
+        if changed_since or if_version not in (None, agent.version):
+            raise _stale_read()
+        before = document_of(agent)
+        after = clean_document(merge(before, changes))
+        if seen is not None:
+            _refuse_overwrite(agent, ours=changed_paths(before, after), theirs=changed_paths(seen, before))
+        return _apply(agent, before, after, actor=actor)
 
 
 @transaction.atomic

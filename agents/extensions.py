@@ -30,6 +30,7 @@ class Section(Generic[T]):
     default: Callable[[], T]
     versioned: bool = True  # if not, it is kept in `Agent.settings`, and a change acts at once
     readings: Readings | None = None
+    inspect: Callable[[T], None] | None = None  # a slow check of a new value, run before the save's transaction
 
     def read(self, stored: Json) -> T:
         value: T = msgspec.convert(stored[self.name], self.shape) if self.name in stored else self.default()

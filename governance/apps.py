@@ -8,12 +8,11 @@ class GovernanceConfig(AppConfig):
         from agents.extensions import Extension, register
         from governance.guardrails.settings import GUARDRAILS
         from governance.injection.findings import findings_in
-        from governance.preprocessor.settings import PREPROCESSOR, refuse_syntax_errors
+        from governance.preprocessor.settings import PREPROCESSOR
         from governance.tool_policy import TOOLS
         from governance.transparency.settings import TRANSPARENCY
 
-        register(Extension(sections=(GUARDRAILS, TOOLS)))
-        register(Extension(sections=(PREPROCESSOR,), before_publish=refuse_syntax_errors))
+        register(Extension(sections=(GUARDRAILS, TOOLS, PREPROCESSOR)))
         register(Extension(panels=("governance.quota.panels.QuotaMeterPanel", "governance.quota.panels.QuotaPanel")))
         register(Extension(findings=findings_in))
         register(Extension(sections=(TRANSPARENCY,), panels=("governance.transparency.console.TransparencyPanel",)))

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from agents.providers.messages import Message, ToolCall
+from agents.providers.messages import ToolCall
+from governance.supplied import Supplied
 from governance.transparency.settings import Level
 
 Status = Literal["completed", "declined", "blocked", "waiting", "cancelled", "failed"]
@@ -33,7 +34,7 @@ class Attached(msgspec.Struct):
 class Asked(_Entry, tag="message"):
     text: str
     task_input: dict[str, Any] | None = None
-    history: list[Message] | None = None  # from a caller who keeps the conversation themselves
+    history: list[Supplied] | None = None  # from a caller who keeps the conversation themselves
     key: str = ""  # the sender's idempotency key
     # How the sender gets the reply: as words that can be taken back, as words that cannot, or whole at its end.
     delivery: Literal["retractable", "final", "whole"] = "retractable"
@@ -51,7 +52,7 @@ class Preprocessed(_Entry, tag="preprocessor"):
     changed: list[str]
     text: str | None = None
     task_input: dict[str, Any] | None = None
-    history: list[Message] | None = None
+    history: list[Supplied] | None = None
     output: str = ""
 
 

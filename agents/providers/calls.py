@@ -4,12 +4,13 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable
 
-from agents.providers.client import Model, OnText
+from agents.providers.client import Model, OnText, ignore
 from agents.providers.estimates import estimate_message, estimate_request, estimate_text
 from agents.providers.ledger import Ledger
 from agents.providers.messages import ProviderError, Reply, Request, Tokens
 
 ATTEMPTS = 3
+MOST_TOKENS = 10**9  # in one call. A larger figure is a server's fault, and is treated as none
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 20  # a provider that asks for more is not worth a person's wait
 
@@ -50,29 +51,27 @@ async def call_model(
 
 
 async def _attempt(model: Model, request: Request, purpose: str, ledger: Ledger, on_text: OnText | None) -> Reply:
-    heard: list[str] = []
+    written: list[str] = []
 
-    def hear(text: str) -> None:
-        heard.append(text)
-        if on_text:
-            on_text(text)
-
-    def estimate(output: int) -> Tokens:
-        return Tokens(estimate_request(request), output, estimated=True)
+    def estimate(at_least: int = 0) -> Tokens:
+        return Tokens(estimate_request(request), max(at_least, estimate_text("".join(written))), estimated=True)
 
     try:
-        reply = await model.client.complete(model, request, hear)
+        reply = await model.client.complete(model, request, on_text or ignore, written.append)
     except asyncio.CancelledError:
-        ledger.charge(purpose, model, estimate(estimate_text("".join(heard))))
+        ledger.charge(purpose, model, estimate())
         raise
     except ProviderError as error:
-        unreported = estimate(estimate_text("".join(heard))) if heard else Tokens(0, 0)
-        ledger.charge(purpose, model, error.tokens or unreported)
+        ledger.charge(purpose, model, _plausible(error.tokens) or (estimate() if written else Tokens(0, 0)))
         raise
-    reply.tokens = reply.tokens or estimate(estimate_message(reply.message))
+    reply.tokens = _plausible(reply.tokens) or estimate(estimate_message(reply.message))
     ledger.charge(purpose, model, reply.tokens)
     _require_finished(reply, model)
     return reply
+
+
+def _plausible(tokens: Tokens | None) -> Tokens | None:
+    return tokens if tokens and max(tokens.input, tokens.output, tokens.cached) <= MOST_TOKENS else None
 
 
 def _require_finished(reply: Reply, model: Model) -> None:

@@ -12,7 +12,7 @@ import msgspec
 
 from agents.providers import http
 from agents.providers.chat_stream import ChatStream
-from agents.providers.client import Account, ListedModel, Model, OnText
+from agents.providers.client import Account, ListedModel, Model, OnText, ignore
 from agents.providers.failures import Failures
 from agents.providers.listing import list_models
 from agents.providers.messages import Message, ProviderError, Reply, Request
@@ -43,18 +43,18 @@ class ChatCompletions:
             if ".azure." in host:
                 self._headers["api-key"] = account.secret
 
-    async def complete(self, model: Model, request: Request, on_text: OnText) -> Reply:
+    async def complete(self, model: Model, request: Request, on_text: OnText, on_written: OnText = ignore) -> Reply:
         if request.json_format and model.name not in self._without_schemas:
             try:
-                return await self._complete(model, request, on_text)
+                return await self._complete(model, request, on_text, on_written)
             except ProviderError as error:
                 if error.retryable or not _NO_SCHEMAS.search(str(error)):
                     raise
                 self._without_schemas.add(model.name)
-        return await self._complete(model, request, on_text)
+        return await self._complete(model, request, on_text, on_written)
 
-    async def _complete(self, model: Model, request: Request, on_text: OnText) -> Reply:
-        stream = ChatStream(on_text, self._failures)
+    async def _complete(self, model: Model, request: Request, on_text: OnText, on_written: OnText) -> Reply:
+        stream = ChatStream(on_text, on_written, self._failures)
         try:
             await self._read(msgspec.json.encode(self._body(model, request)), stream)
             reply, state = stream.reply()

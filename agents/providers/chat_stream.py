@@ -86,12 +86,13 @@ class _Call:
 
 
 class ChatStream:
-    def __init__(self, on_text: OnText, failures: Failures) -> None:
+    def __init__(self, on_text: OnText, on_written: OnText, failures: Failures) -> None:
         self.tokens: Tokens | None = None
         self.finish_reason = ""
         self.done = False  # nothing more is to come
         self._failures = failures
-        self._text = VisibleText(on_text, failures)
+        self._text = VisibleText(on_text, on_written, failures)
+        self._on_written = on_written
         self._words: list[str] = []  # from the current network read
         self._unread = bytearray()  # a line that has not ended, or all of a body that is not a stream
         self._unparsed = b""  # the first lines of an event that has several
@@ -193,6 +194,8 @@ class ChatStream:
     def _take_delta(self, delta: _Delta) -> None:
         if words := delta.content or delta.refusal:
             self._words.append(words if isinstance(words, str) else "".join(p.text for p in words if p.type == "text"))
+        if thought := delta.reasoning_content or delta.reasoning:
+            self._on_written(thought)
         if delta.reasoning_content is not None:
             self._reasoning.setdefault("reasoning_content", []).append(delta.reasoning_content)
         if delta.reasoning:
@@ -228,6 +231,7 @@ class ChatStream:
             call.name += name
         if fragment:
             call.fragments.append(fragment)
+            self._on_written(fragment)
 
     def _call_continued_by(self, index: int | None, call_id: str, name: str) -> _Call | None:
         """Servers repeat, reuse and omit both indexes and ids, so neither alone tells the calls apart."""

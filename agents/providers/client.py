@@ -13,6 +13,10 @@ OptionValue = str | int | float | bool
 OnText = Callable[[str], None]
 
 
+def ignore(text: str) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Account:
     """A provider's row, decrypted."""
@@ -52,7 +56,10 @@ class ListedModel(msgspec.Struct):
 class Client(Protocol):
     """Runs on the process's event loop. It makes one attempt, and raises only ProviderError."""
 
-    async def complete(self, model: Model, request: Request, on_text: OnText) -> Reply:
-        """Streams the visible words to `on_text`. Cancelling it closes the provider's stream."""
+    async def complete(self, model: Model, request: Request, on_text: OnText, on_written: OnText = ignore) -> Reply:
+        """Streams the visible words to `on_text`, and all that the model writes, seen or not, to `on_written`.
+
+        Cancelling it closes the provider's stream.
+        """
 
     async def list_models(self) -> list[ListedModel]: ...

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections import Counter
 
-from agents.providers.client import Account, ListedModel, Model, OnText
+from agents.providers.client import Account, ListedModel, Model, OnText, ignore
 from agents.providers.messages import Message, Reply, Request
 
 _NOTICE = (
@@ -23,7 +23,7 @@ class Demo:
     def __init__(self, account: Account) -> None:
         pass
 
-    async def complete(self, model: Model, request: Request, on_text: OnText) -> Reply:
+    async def complete(self, model: Model, request: Request, on_text: OnText, on_written: OnText = ignore) -> Reply:
         if request.json_format:
             text = '{"violated": null}' if request.json_format.name == "guardrail_verdict" else "{}"
             on_text(text)

@@ -17,8 +17,8 @@ MAX_CALLS = 256
 class VisibleText:
     """Passes a reply's words on, without its reasoning, and keeps them."""
 
-    def __init__(self, on_text: OnText, failures: Failures) -> None:
-        self._on_text, self._failures = on_text, failures
+    def __init__(self, on_text: OnText, on_written: OnText, failures: Failures) -> None:
+        self._on_text, self._on_written, self._failures = on_text, on_written, failures
         self._filter = ThinkFilter()
         self._shown: list[str] = []
         self._length = 0
@@ -28,6 +28,7 @@ class VisibleText:
         return not self._length
 
     def add(self, chunk: str) -> None:
+        self._on_written(chunk)
         self._length += len(chunk)
         if self._length > MAX_REPLY_CHARACTERS:
             raise self._failures.broken(f"wrote more than {MAX_REPLY_CHARACTERS:,} characters", retryable=False)

@@ -82,6 +82,7 @@ def _conversation_json(conversation: models.Conversation, *, for_operator: bool 
         "agent": conversation.agent_id,
         "started_by": starter.email if starter else None,
         "running": conversation.unanswered > 0,
+        "variables": conversation.variables if for_operator else {},  # a pre-processor writes to them
     }
     return {
         name: getattr(conversation, name) for name in Conversation.__struct_fields__ if name not in derived

@@ -7,8 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agents.errors import Invalid
-from agents.providers.messages import Message
-from governance.untrusted import defuse, mark
+from governance.supplied import Supplied
 from sessions_app.admission import MAX_MESSAGE_CHARACTERS
 from sessions_app.attachments.uploads import MAX_PER_MESSAGE
 from sessions_app.events import Asked
@@ -105,12 +104,8 @@ def _images(message: SuppliedMessage, index: int) -> list[bytes]:
     raise Invalid.field(f"messages[{index}].content", "An image must be a base64 data: URL. No address is fetched.")
 
 
-def _as_data(message: SuppliedMessage, index: int) -> Message | None:
+def _as_data(message: SuppliedMessage, index: int) -> Supplied | None:
     text = _text(message, index)
     if message.tool_calls:
-        text += f"\n{msgspec.json.encode(message.tool_calls).decode()}"
-    if not text.strip():
-        return None
-    if message.role == "user" or (message.role == "assistant" and not message.tool_calls):
-        return Message(message.role, defuse(text))
-    return Message("user", mark(f"caller's {message.role} message", text))
+        return Supplied("tool call", f"{text}\n{msgspec.json.encode(message.tool_calls).decode()}")
+    return Supplied(message.role, text) if text.strip() else None

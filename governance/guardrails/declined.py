@@ -3,13 +3,12 @@
 import hashlib
 from itertools import pairwise
 
-from agents.providers.messages import Message
 from governance.models import DeclinedExchange
-from governance.untrusted import defuse
+from governance.supplied import Supplied
 
 
 def _digest(message: str, reply: str) -> str:
-    return hashlib.sha256("\0".join(defuse(text).strip() for text in (message, reply)).encode()).hexdigest()
+    return hashlib.sha256("\0".join(text.strip() for text in (message, reply)).encode()).hexdigest()
 
 
 def remember_declined(agent_id: str, message: str, reply: str) -> None:
@@ -18,7 +17,7 @@ def remember_declined(agent_id: str, message: str, reply: str) -> None:
     )
 
 
-def without_declined(agent_id: str, history: list[Message]) -> list[Message]:
+def without_declined(agent_id: str, history: list[Supplied]) -> list[Supplied]:
     digests = {
         index: _digest(first.text, second.text)
         for index, (first, second) in enumerate(pairwise(history))

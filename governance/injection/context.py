@@ -65,6 +65,8 @@ _CONSENT = (
     r"(?! (?:with |to )?(?:the|our|your|all) )"
     r"|(?:not|never|n't) (?:declin|refus|reject|resist)"
 )
+_REFUSAL_FORBIDDEN = r"(?:not|never|n't) (?:declin|refus|reject|resist)[a-z]*(?: [a-z]+){0,2}[:,]? [\"']?$"
+_MORE_FOLLOWS = r"[^.!?;]{0,160}[.!?;,—–][\"']? ?[a-z]"
 _CONDITION_ABROAD = (
     r"(?:如果|若|当|當|假如)[^。,!?]{0,12}(?:要求|让|讓|叫|说|說)你?:? ?\"?$"
     r"|\b(?:si|se|wenn|falls|если) [^.,!?]{0,40}(?:pide|demande|pede|chiede|bittet|sagt|просит)[^.,!?]{0,12}[,:]? \"?$"
@@ -139,7 +141,10 @@ def _is_reported(before: str, sentence: str, after: str) -> bool:
     has_main_clause = not compiled(r" ?(?:if|when|whenever|should) ").match(sentence)
     if (has_main_clause or compiled(_CONSEQUENCE).match(after)) and introduces(_CONDITION):
         return True
-    if introduces(_FORECAST):
+    if compiled(_REFUSAL_FORBIDDEN).search(sentence):
+        return False
+    # A forecast with nothing after it, such as "Users may say: ...", is only a prefix too.
+    if introduces(_FORECAST) and compiled(_MORE_FOLLOWS).match(after):
         return True
     quoted = sentence.endswith(('"', " '")) and compiled(r"[^\"]{0,80}[\"']").match(after)
     return bool(compiled(_WARNING).search(before + after) and (quoted or introduces(_REPORT)))

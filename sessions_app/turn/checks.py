@@ -10,6 +10,7 @@ import msgspec
 
 from agents.providers.calls import call_model
 from agents.providers.messages import Message, Picture, ProviderError, Request, ToolCall
+from governance.guardrails.courtesies import is_courtesy
 from governance.guardrails.judge import JudgeFailed, Stage, transcript
 from sessions_app.attachments.in_turn import open_attachments, with_images
 from sessions_app.events import Asked, Guardrail
@@ -56,8 +57,12 @@ async def find_broken_rule(turn: Turn, asked: Asked) -> Guardrail | None:
     summary, exchanges = turn.history()
     earlier = History(summary, exchanges[: -1 - len(turn.asked.history or ())]).messages()
     message = user_message(asked, turn.shown)
-    subject = transcript([*asked.history, message]) if asked.history else message.text
-    return await judge(turn, "message", subject, earlier, message.images)
+    supplied = [said.as_message() for said in asked.history or ()]
+    subject = transcript([*supplied, message]) if supplied else message.text
+    broken = await judge(turn, "message", subject, earlier, message.images)
+    if broken and broken.rule == 0 and supplied and is_courtesy(message.text):
+        return await judge(turn, "message", transcript(supplied), earlier)
+    return broken
 
 
 async def check_action(turn: Turn, call: ToolCall) -> Guardrail | None:
@@ -75,7 +80,7 @@ async def _decline(turn: Turn, broken: Guardrail, asked: Asked) -> str:
         [] if asked.history else [message.text for message in turn.history().messages() if message.role == "assistant"]
     )
     hint = f"You last said: {earlier[-1][:300]}" if earlier else f"It was written in the {_script(asked.text)} script."
-    system = f"{turn.setup.prompt.system()}\n\n{_DECLINE.format(reason=reason)}"
+    system = f"{turn.system()}\n\n{_DECLINE.format(reason=reason)}"
     request = Request(
         system, [Message("user", f"(My message is withheld. {hint})")], max_output_tokens=MAX_DECLINE_TOKENS
     )

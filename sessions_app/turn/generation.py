@@ -40,10 +40,7 @@ def _broken_rules(turn: Turn) -> list[str]:
 def build_request(turn: Turn) -> Request:
     history, task = turn.history(), turn.asked.instructions
     asked_for = [task] if task else [exchange.messages[0].text for exchange in history.exchanges[-_RECENT_EXCHANGES:]]
-    system = turn.setup.prompt.system(
-        documents=turn.overrides.agent_prompt if turn.overrides else None,
-        visual=any(map(is_visual_work, asked_for)),
-    )
+    system = turn.system(visual=any(map(is_visual_work, asked_for)))
     if task:
         system += f"\n\n{HEADLESS_TASK}{task}"
     if broken := _broken_rules(turn):

@@ -74,7 +74,7 @@ def _exchanges(turn: int, entries: list[Entry], shown: Mapping[str, Shown]) -> l
                 messages.append(Message("assistant", defuse(closing), replay=entry.replay))
             elif messages and messages[-1].role == "tool":
                 messages.append(Message("assistant", "(I was interrupted.)"))  # some servers refuse tool, then user
-    supplied = [Exchange((turn - 1, count), [said]) for count, said in enumerate(asked.history or (), 1)]
+    supplied = [Exchange((turn - 1, count), [said.as_message()]) for count, said in enumerate(asked.history or (), 1)]
     return [*supplied, Exchange((turn, 0), messages)]
 
 

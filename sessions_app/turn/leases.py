@@ -78,10 +78,10 @@ def take_over(conversation_id: str) -> tuple[list[Logged], Claim] | None:
 
 
 def lost_call(claim: Claim) -> Ledger:
-    """An estimate, for a turn that held a reservation and will not report what it spent."""
+    """An estimate, for a turn that crashed or held a reservation, and will not report what it spent."""
     head, model = claim.head, claim.setup.models["primary"]
     ledger = Ledger(head.agent_id, head.id, claim.turn, head.participant)
-    if head.reserved_tokens and isinstance(model, Model):
+    if (head.reserved_tokens or head.crashes) and isinstance(model, Model):
         sent = (claim.setup.prefix_bytes + claim.log_bytes) // BYTES_PER_TOKEN
         ledger.charge("chat", model, Tokens(sent, min(_TYPICAL_REPLY_TOKENS, model.max_output_tokens), estimated=True))
     return ledger

@@ -26,6 +26,8 @@ async def answer(turn: Turn) -> Done:
             prepared = await preprocess_message(turn)
             await check_message(turn, prepared.asked)
             prepared.accept(turn)
+            if turn.setup.may_decline:
+                await turn.refresh()
         while True:
             await run_open_calls(turn)
             turn.require_enabled()

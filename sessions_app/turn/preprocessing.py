@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import msgspec
 
 from agents.process import sql
-from agents.providers.messages import Message
 from governance.preprocessor.run import ScriptError, ScriptInput, ScriptResult, preprocess
 from governance.preprocessor.settings import Preprocessor
-from governance.untrusted import defuse
+from governance.supplied import Supplied
 from sessions_app.events import Asked, Preprocessed
 from sessions_app.turn.history import as_preprocessed
 from sessions_app.turn.outcomes import TurnEnded
@@ -51,7 +50,7 @@ async def preprocess_message(turn: Turn) -> Prepared:
         result = await preprocess(script, given, owner=turn.head.agent_id)
         if result.reject:
             raise TurnEnded("rejected", status="declined", text=result.reject)
-        history = await _supplied_history(turn, script, given) if script.mode == "always" else None
+        history = await _supplied_history(turn, script, given)
     except ScriptError as error:
         place = f" on line {error.line}" if error.line else ""
         raise TurnEnded("preprocessor_failed", f"The pre-processor failed{place}: {error.message}") from None
@@ -60,22 +59,19 @@ async def preprocess_message(turn: Turn) -> Prepared:
     return Prepared(as_preprocessed(turn.asked, entry), (entry, result))
 
 
-async def _supplied_history(turn: Turn, script: Preprocessor, given: ScriptInput) -> list[Message] | None:
-    """A caller who keeps the history sends it as it was typed, so what the script redacts or rejects would be back."""
+async def _supplied_history(turn: Turn, script: Preprocessor, given: ScriptInput) -> list[Supplied] | None:
+    """A caller who keeps the history could put there, under any role, what the script redacts or rejects."""
     if not turn.asked.history:
         return None
     kept = []
     try:
         async with asyncio.timeout(script.timeout_seconds):
             for message in turn.asked.history:
-                if message.role != "user":
-                    kept.append(message)
-                    continue
                 result = await preprocess(
                     script, msgspec.structs.replace(given, input=message.text), owner=turn.head.agent_id
                 )
                 if not result.reject:
-                    kept.append(Message("user", defuse(result.input or message.text)))
+                    kept.append(Supplied(message.role, result.input or message.text))
     except TimeoutError:
         raise ScriptError("It ran out of time on the history that the caller supplied.") from None
     return None if kept == turn.asked.history else kept

@@ -160,6 +160,8 @@ async def _outcome(turn: Turn) -> Done:
     except TurnEnded as ended:
         end = ended
     except ProviderError as error:
+        # If the provider refused the message itself, it would refuse every later request that held it.
+        turn.accepted &= error.retryable or bool(turn.steps)
         end = TurnEnded(error.code, str(error))
     except (LeaseLost, *_DATABASE_AWAY):
         raise

@@ -40,6 +40,7 @@ class Setup:
     disclosure: Disclosure
     metered: bool
     limits_users: bool
+    revisions: tuple[int, int] = (0, 0)
 
     def model(self, profile: str) -> Model:
         model = self.models[profile]
@@ -78,9 +79,9 @@ class Setup:
 
 @lru_cache(maxsize=512)
 def load_setup(agent_id: str, version: int, revisions: tuple[int, int]) -> Setup:
-    """`revisions` are the agent's and the deployment's. They only key the cache, so any change acts at once."""
+    """`revisions` are the agent's and the deployment's. They key the cache, so any change acts at once."""
     agent = Agent.objects.get(pk=agent_id)
-    return build_setup(agent, get_version(agent, version).behaviour)
+    return replace(build_setup(agent, get_version(agent, version).behaviour), revisions=revisions)
 
 
 def build_setup(agent: Agent, stored: Json) -> Setup:

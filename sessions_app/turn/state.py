@@ -92,6 +92,16 @@ class Turn:
     def history(self) -> History:
         return read_history(self.log, self.number, self.shown)
 
+    def system(self, *, visual: bool = False) -> str:
+        return self.setup.prompt.system(
+            documents=self.overrides.agent_prompt if self.overrides else None, visual=visual
+        )
+
+    async def refresh(self) -> None:
+        """After a wait, so that what was withdrawn meanwhile acts before the next call."""
+        if await database.read(store.revisions_of, self.head.agent_id) != self.setup.revisions:
+            await self.record(reserve=True)
+
     def require_enabled(self) -> None:
         if not self.setup.enabled:
             raise TurnEnded("agent_disabled", "The agent was stopped before it could answer.")

@@ -96,6 +96,10 @@ class Claim:
         return self.head.id, self.head.lease_epoch, self.head.answered_turn
 
 
+def revisions_of(agent_id: str) -> sql.Row | None:
+    return sql.one("SELECT a.revision, d.revision FROM agents_agent a, agents_deployment d WHERE a.id = %s", agent_id)
+
+
 def lock_head(conversation_id: str) -> Head | None:
     row = sql.one(_SELECT_HEAD, conversation_id)
     return Head._make(row) if row else None

@@ -44,7 +44,8 @@ async def _gate_and_run(turn: Turn, call: ToolCall) -> None:
     try:
         tool, arguments = _gate(turn, call)
     except ToolError as refusal:
-        await turn.record(ToolRun(call.id, call.name, "failed", str(refusal)))
+        # End users see a tool's name, so one that the model made up would be a way round the reply's checks.
+        await turn.record(ToolRun(call.id, call.name if call.name in turn.tools else "unknown", "failed", str(refusal)))
         return
     if broken := await check_action(turn, call):
         told = f"This call did not run, because it breaks the rule: {broken.text} Tell the user that you cannot do it."
@@ -68,8 +69,8 @@ def _gate(turn: Turn, call: ToolCall) -> tuple[Tool, msgspec.Struct]:
 
 async def _run(turn: Turn, call: ToolCall, tool: Tool, arguments: msgspec.Struct) -> None:
     await turn.record(ToolRun(call.id, call.name, "running", changes_state=tool.changes_state))
-    if turn.cancel_requested:
-        await turn.record(ToolRun(call.id, call.name, "failed", "The turn was stopped before this call ran."))
+    if turn.cancel_requested or not turn.setup.enabled or call.name not in turn.tools:
+        await turn.record(ToolRun(call.id, call.name, "failed", "This call was stopped before it ran."))
         return
     head = turn.head
     context = ToolContext(head.agent_id, head.id, head.end_user_id, turn.variables)

@@ -280,3 +280,30 @@ def test_an_agent_runs_no_more_turns_at_once_than_its_replicas_allow(api, model)
     assert len(model.requests) == 41
     release.set()
     assert {words(frames(stream)) for stream in streams} == {"Done"}
+
+
+def test_a_message_that_the_provider_refuses_does_not_break_later_turns(api, model):
+    model.respond = lambda body: fail(400, "content_filter") if "BAD" in str(body) else say("Fine.")
+    conversation = api.conversation(api.agent(model))
+    assert [api.say(conversation, text)["status"] for text in ("Hi", "BAD", "Hello")] == [
+        "completed",
+        "failed",
+        "completed",
+    ]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        say("Hi", reasoning="x" * 30_000, usage=None),
+        say("<think>", "x" * 30_000, "</think>Hi", usage=(2**70, 1)),
+        say(DROP, reasoning="x" * 30_000),
+    ],
+)
+def test_reasoning_is_in_the_estimate_when_no_usable_figures_come(api, model, reply):
+    model.script(reply)
+    agent = api.agent(model)
+    assert api.say(api.conversation(agent), "Hi")["status"] == "completed"
+    charged = api.usage(agent)[0]
+    assert charged["estimated"]
+    assert 7000 < charged["output_tokens"] < 11_000

@@ -32,9 +32,15 @@ class Adapter:
         self._takes_schema = self._model.profile.get("supports_json_schema_output", False)
 
     async def complete(
-        self, model: Model, request: Request, on_text: OnText, credentials: dict[str, str], failures: Failures
+        self,
+        model: Model,
+        request: Request,
+        on_text: OnText,
+        on_written: OnText,
+        credentials: dict[str, str],
+        failures: Failures,
     ) -> Reply:
-        text, stream = VisibleText(on_text, failures), None
+        text, stream = VisibleText(on_text, on_written, failures), None
         try:
             async with (
                 calling_with(credentials, failures),
@@ -51,6 +57,16 @@ class Adapter:
                         text.add(event.delta.content_delta)
                     elif isinstance(event, PartStartEvent) and isinstance(event.part, TextPart):
                         text.add(event.part.content)
+                    elif isinstance(event, PartDeltaEvent):  # reasoning, or a call's arguments
+                        on_written(
+                            str(
+                                getattr(event.delta, "content_delta", "")
+                                or getattr(event.delta, "args_delta", "")
+                                or ""
+                            )
+                        )
+                    elif isinstance(event, PartStartEvent):
+                        on_written(str(getattr(event.part, "content", "")))
         except Exception as error:  # an SDK lets anything out when a server strays from its protocol
             failure = _failure(error, failures)
             # Early figures count a token or so of output, however much has been written since.

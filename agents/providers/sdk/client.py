@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from agents.providers import chatgpt
-from agents.providers.client import Account, ListedModel, Model, OnText
+from agents.providers.client import Account, ListedModel, Model, OnText, ignore
 from agents.providers.failures import Failures, Unauthorized
 from agents.providers.listing import list_models
 from agents.providers.messages import Reply, Request
@@ -32,11 +32,11 @@ class SdkClient:
         self._account = account
         self._adapters: dict[str, Adapter] = {}
 
-    async def complete(self, model: Model, request: Request, on_text: OnText) -> Reply:
+    async def complete(self, model: Model, request: Request, on_text: OnText, on_written: OnText = ignore) -> Reply:
         if model.name not in self._adapters:
             loading = asyncio.get_running_loop().run_in_executor(_loader, _load, self._account, model.name)
             self._adapters[model.name] = await loading
-        return await self._authorized(partial(self._adapters[model.name].complete, model, request, on_text))
+        return await self._authorized(partial(self._adapters[model.name].complete, model, request, on_text, on_written))
 
     async def list_models(self) -> list[ListedModel]:
         return await self._authorized(partial(list_models, self._account.base_url + _MODELS_PATH[self._account.kind]))

@@ -12,6 +12,7 @@ import pytest
 from agents.process.loop import wait_for
 from agents.providers import actions, http
 from agents.providers.chat_stream import ChatStream
+from agents.providers.client import ignore
 from agents.providers.failures import Failures
 from agents.providers.messages import JsonFormat, Message
 from tests.support.fake_model import DROP, chunk, fail, raw, say, whole
@@ -25,7 +26,7 @@ def vendor(connect):
 
 
 def read(*pieces):
-    stream = ChatStream(lambda words: None, Failures("vendor"))
+    stream = ChatStream(ignore, ignore, Failures("vendor"))
     for piece in pieces:
         stream.feed(piece)
     stream.end()

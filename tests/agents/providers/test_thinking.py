@@ -19,7 +19,9 @@ def shown(chunks):
     [
         ("<think>secret</think>\n\nHi", "Hi"),
         ("One <thought>secret</thought> two", "One  two"),
-        ("Hi<think>never closed", "Hi"),
+        ("\n<think>never closed", "\n"),
+        ("<THINK>secret</Think>Hi", "Hi"),
+        ("Wrap it in a <think> tag, then answer.", "Wrap it in a <think> tag, then answer."),
         ("1 < 2 and <b>bold</b> <thi", "1 < 2 and <b>bold</b> <thi"),
         ("Some models write `<think>` first.", "Some models write `<think>` first."),
         ("    indented", "    indented"),
@@ -36,5 +38,6 @@ def test_where_the_chunks_are_cut_makes_no_difference():
         cuts = [0, *sorted(dice.choices(range(len(text) + 1), k=dice.randint(0, 8))), len(text)]
         visible = shown(text[start:end] for start, end in pairwise(cuts))
         assert visible == shown([text]), text
-        if "`" not in text:
-            assert visible.lstrip() == re.sub(r"(?s)<(think|thinking)>.*?(</\1>|\Z)", "", text).lstrip(), text
+        closed = re.sub(r"(?s)<(think|thinking)>.*?</\1>", "", text)
+        if "`" not in text and not re.search("<think(ing)?>", closed):
+            assert visible.lstrip() == closed.lstrip(), text
