@@ -15,7 +15,7 @@ export UV_PROJECT_ENVIRONMENT := .venv
 ISOLATED = env -u DATABASE_URL -u REDIS_URL -u RETINUE_URL
 PYTEST = .venv/bin/pytest --numprocesses=logical --maxprocesses=8 --dist=loadfile
 
-.PHONY: install install-dev run check test test-cluster test-model bench
+.PHONY: install install-dev run check test test-cluster test-model bench bench-slack
 
 install: $(OWN_UV)
 	"$$UV" sync --locked --inexact --no-dev
@@ -45,6 +45,9 @@ test-model: install-dev
 
 bench: install-dev
 	$(ISOLATED) .venv/bin/python -m tests.bench $(ARGS)
+
+bench-slack: install-dev
+	$(ISOLATED) .venv/bin/python -m tests.bench.slack $(ARGS)
 
 .tools/bin/uv: .ci/install_uv.py
 	$(PYTHON) .ci/install_uv.py .tools

@@ -128,6 +128,7 @@ class PlatformManifest(Endpoint):
             raise NotFound("That platform has no manifest.")
         name = self.query.connection
         url = "" if name is UNSET else webhook_url(connections.get_connection(name, actor=self.actor))
+        url = url and self.request.build_absolute_uri(url)
         return Manifest(platform.manifest(self.query.name, url))
 
 

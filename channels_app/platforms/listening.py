@@ -49,7 +49,7 @@ async def _listen(job: Job, connection: Connection) -> None:
 
     receiver = Receiver(
         connection.cursor,
-        store=lambda received, cursor: database.write(keep, received, cursor),
+        store=lambda received, cursor: database.write_first(keep, received, cursor),
         connected=lambda: database.write(job.save, failures=0),
     )
     await (await adapter_for(connection)).listen(receiver)

@@ -15,6 +15,7 @@ MAX_COLUMN_WIDTH = 40  # a wider cell is kept whole, but the others are not padd
 _parser = MarkdownIt("js-default").disable("reference")
 _LINKABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _BARE_ADDRESS = re.compile(r"(https?://(?:[\w\-.~:/?#@!$&+,;=%]|\([\w\-.%]*\))*(?:[\w/=#-]|\([\w\-.%]*\)))", re.ASCII)
+_LANGUAGE = re.compile(r"[\w+#.-]{0,20}", re.ASCII)
 _STYLES = {"strong": "bold", "em": "italic", "s": "struck", "heading": "bold", "blockquote": "quoted"}
 
 
@@ -45,7 +46,7 @@ def _block(node: SyntaxTreeNode, style: Span, indent: str) -> Iterator[Span]:
     match node.type:
         case "fence" | "code_block":
             # The first word after a fence names a language. More than that is text that the writer meant to show.
-            heading = f"{node.info.strip()}\n" if not re.fullmatch(r"[\w+#.-]{0,20}", node.info.strip()) else ""
+            heading = "" if _LANGUAGE.fullmatch(info := node.info.strip()) else f"{info}\n"
             yield Span(heading + node.content.removesuffix("\n"), block=True)
         case "table":
             yield Span(_table(node), block=True)

@@ -44,6 +44,7 @@ OPTIONAL_SECONDS = 2.5  # for a call that a reply can do without
 DRAFTS_A_MINUTE = 25  # half of what chat.update allows. The rest is for finishing replies
 CLOCK_SKEW_SECONDS = 300
 MAX_PARTICIPANTS = 1000
+CATCH_UPS_A_MINUTE = 20  # of the 50 that conversations.replies allows. The rest is for new threads and unclear posts
 MAX_EARLIER = 100
 
 _MENTION = re.compile(r"(?<=@)[UW][A-Z0-9]{1,20}\b")
@@ -61,12 +62,23 @@ async def _optional(purpose: str) -> AsyncIterator[None]:
             logger.warning("Going on without %s from Slack: %s", purpose, describe(error))
 
 
+class _Allowance:
+    def __init__(self, a_minute: int) -> None:
+        self._uses: deque[float] = deque(maxlen=a_minute)
+
+    def take(self) -> bool:
+        if len(self._uses) == self._uses.maxlen and time.monotonic() - self._uses[0] < 60:
+            return False
+        self._uses.append(time.monotonic())
+        return True
+
+
 class SlackAdapter(Adapter):
     def __init__(self, link: Link) -> None:
         super().__init__(link)
         self._api = WebApi(link)
         self._people = People(self._api, link.identity)
-        self._drafted: deque[float] = deque(maxlen=DRAFTS_A_MINUTE)
+        self._drafts, self._catch_ups = _Allowance(DRAFTS_A_MINUTE), _Allowance(CATCH_UPS_A_MINUTE)
 
     async def verify(self) -> Json:
         bot = await self._api.call("auth.test")
@@ -148,7 +160,7 @@ class SlackAdapter(Adapter):
         return None
 
     async def earlier(self, message: Incoming, *, after: str) -> list[Said]:
-        if message.place.thread in ("", message.id):
+        if message.place.thread in ("", message.id) or (after and not self._catch_ups.take()):
             return []
         identity = self.link.identity
         kept: list[tuple[Message, str]] = []
@@ -209,12 +221,7 @@ class SlackAdapter(Adapter):
         return set(HISTORY_SCOPES) <= set(self.link.identity["scopes"])
 
     def may_show_progress(self, place: Place) -> bool:
-        now = time.monotonic()
-        spent = len(self._drafted) == DRAFTS_A_MINUTE and now - self._drafted[0] < 60
-        if spent or self._api.is_limited(place.chat) or self._api.is_limited("chat.update"):
-            return False
-        self._drafted.append(now)
-        return True
+        return not (self._api.is_limited(place.chat) or self._api.is_limited("chat.update")) and self._drafts.take()
 
     async def edit(self, place: Place, message_id: str, part: str) -> None:
         await self._api.call("chat.update", channel=place.chat, ts=message_id, **_content(part))
