@@ -33,6 +33,7 @@ _OUTCOMES = {
     "blocked": ("Sender blocked", "Blocked here, or their account is disabled or deactivated."),
     "bot_loop": ("Too many from bots", "Dropped, so that bots cannot answer each other for ever."),
     "agent_disabled": ("Agent stopped", "Start it on its page."),
+    "unusable_files": ("Only unreadable files", "The sender was told why."),
     "failed": ("Failed", "Kept, so that they can be tried again."),
 }
 

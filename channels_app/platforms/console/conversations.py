@@ -57,7 +57,7 @@ def _detail(conversation: Conversation, actor: Actor) -> dict[str, Any]:
         return {}
     listed = [(thread.connection_id, id) for id in (thread.participants or [])[:PARTICIPANTS_SHOWN]]
     names = _names(set(listed))
-    undelivered = Delivery.objects.filter(conversation=conversation, state__in=UNDELIVERED)
+    undelivered = Delivery.objects.filter(conversation=conversation, state__in=UNDELIVERED).order_by("id")
     return {
         "thread": thread,
         "participants": _and_more([names[key] for key in listed], len(thread.participants or [])),

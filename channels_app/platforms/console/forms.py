@@ -30,7 +30,7 @@ class _Words(forms.CharField):
 def _setting_field(declared: inspect.Field) -> forms.Field:
     kind, words = declared.type, dict[str, Any]()
     if isinstance(kind, inspect.Metadata):
-        kind, words = kind.type, kind.extra_json_schema or {}
+        words, kind = kind.extra_json_schema or {}, kind.type
     label, help_text = words.get("title", declared.name), words.get("description", "")
     options: dict[str, Any] = {"label": label, "help_text": help_text, "required": False}
     match kind:
@@ -47,7 +47,7 @@ def _setting_field(declared: inspect.Field) -> forms.Field:
         case inspect.StrType():
             return forms.CharField(**options)
         case inspect.ListType(item_type=inspect.StrType()):
-            return _Words(**options | {"help_text": f"{help_text} Separate them with commas."})
+            return _Words(label=label, help_text=f"{help_text} Separate them with commas.", required=False)
     return forms.JSONField(widget=forms.Textarea({"rows": 3, "spellcheck": "false"}), **options)
 
 
@@ -65,7 +65,7 @@ class ConnectionForm(forms.Form):
     base_url = forms.CharField(
         label="API address",
         required=False,
-        help_text="Only for a proxy or a server of your own. It is sent the credentials.",
+        help_text="Only for a proxy or a server of your own, which then receives the credentials.",
     )
 
     def __init__(self, data: Any, platform: Platform, initial: Json) -> None:
@@ -137,7 +137,7 @@ class EditForm(ConnectionForm):
         stored = connection_json(connection)
         self._set = stored["credentials_set"]
         super().__init__(data, platforms()[connection.platform], stored)
-        self.fields["base_url"].help_text += " A new address needs them all typed again."
+        self.fields["base_url"].help_text += " A new address needs all of them typed again."
         # The page carries what it first showed, so saving cannot undo someone else's change to another field.
         for field in (self["name"], *self.advanced_fields):
             field.field.show_hidden_initial = True

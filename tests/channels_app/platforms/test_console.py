@@ -20,6 +20,7 @@ from tests.support.api import unique
 from tests.support.console import Operator
 from tests.support.fake_server import say
 from tests.support.fake_slack import FakeSlack
+from tests.support.fake_telegram import FakeTelegram
 from tests.support.server import eventually
 
 TAB = "/admin/agents/agent/helper/channels/"
@@ -89,6 +90,16 @@ def test_setting_up_makes_connection_and_rule_and_shows_the_webhook(ada, slack):
     assert "request_url" in page
     assert "it has no quota" in page
     assert ada.get(re.search(r'href="([^"]+)">Set a quota', page)[1]).status_code == 200
+
+
+def test_telegram_is_set_up_by_the_same_code_and_has_no_members(ada, request):
+    telegram = FakeTelegram().start()
+    request.addfinalizer(telegram.stop)
+    form = {"panel": "platforms", "name": "Bot", "senders": "approved", "settings.groups": "on"}
+    form |= {"base_url": telegram.origin, "credentials.bot_token": telegram.new_bot().token}
+    assert 'value="members"' not in ada.text(TAB, set_up="telegram")
+    assert ada.post(f"{TAB}?set_up=telegram", form).status_code == 302
+    assert RoutingRule.objects.get(senders="approved").connection.settings["groups"] is True
 
 
 @pytest.mark.parametrize(
@@ -213,7 +224,7 @@ def test_deliveries_show_failures_first_and_words_only_to_readers(ada, connectio
     assert "resent already" in editor.post(address, follow=True).text
 
 
-@pytest.mark.parametrize(("participants", "shown"), [(None, "does not say who"), (["U1", "U2"], "Lin &lt;b&gt;, U2")])
+@pytest.mark.parametrize(("participants", "shown"), [(None, "cannot tell who"), (["U1", "U2"], "Lin &lt;b&gt;, U2")])
 def test_a_conversation_shows_its_place_people_and_undelivered_replies(connection, participants, shown):
     delivery_on(
         connection, "failed", conversation=conversation_on(connection, participants=participants), error="Archived"
@@ -280,4 +291,15 @@ def test_from_an_empty_channels_tab_to_a_reply_and_a_resent_one(page, server, ap
     undelivered.get_by_role("button", name="Resend").click()
     eventually(lambda: slack.texts("D1").count("Second answer") == 1)
     expect(undelivered).to_have_count(0)
-    api.patch(f"/api/connections/{name}", {"enabled": False})  # the shared server would go on dialling the fake
+
+    page.get_by_role("link", name=name).click()
+    page.get_by_text("Advanced").click()
+    page.get_by_label("Reply in thread").uncheck()
+    page.get_by_label("Free-response channels").fill("C1, C2")
+    expected = api.patch(f"/api/connections/{name}", {"settings": {"require_mention": False}})["settings"]
+    page.get_by_role("button", name="Test and save").click()
+    expect(page.get_by_text(f"Saved {name}.")).to_be_visible()
+    expected |= {"reply_in_thread": False, "free_response_channels": ["C1", "C2"]}
+    assert api.get(f"/api/connections/{name}")["settings"] == expected  # with what someone else changed meanwhile
+    page.get_by_role("button", name="Disable").click()
+    eventually(lambda: not slack.sockets)
