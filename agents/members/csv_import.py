@@ -27,7 +27,9 @@ _HEADINGS = {
 }
 _FIELD_OF = {spelling: field for field, spellings in _HEADINGS.items() for spelling in spellings.split()}
 # Not email.utils.parseaddr, which makes an address of text that is none.
-_MAILBOX = re.compile(r"(?P<name>[^<>]*)<(?:mailto:)?(?P<inside>[^<>]+)>|(?:mailto:)?(?P<bare>[^\s<>,;|]+@[^\s<>,;|]+)")
+_MAILBOX = re.compile(
+    r"(?P<name>[^<>]*)<(?:mailto:)?(?P<inside>[^<>]+)>|(?:mailto:)?(?P<bare>[^\s<>,;|@]+@[^\s<>,;|@]+)"
+)
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
 
 

@@ -41,6 +41,7 @@ def test_a_file_is_read_however_it_was_saved(root, agent, form):
         (b'email,name\na@example.com,"Ada\nb@example.com,Bob\n', "line 2 is not closed"),
         (b"PK\x03\x04\0\0", "workbook"),
         (b"name\nAda", "No cell holds an email address"),
+        (b"@" * 990, "No cell holds an email address"),
         (b"", "No cell holds an email address"),
     ],
 )
