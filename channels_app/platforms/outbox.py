@@ -14,7 +14,7 @@ from agents.process.queue import MAX_CRASHES, Job, Queue
 from agents.process.rate_limits import within
 from channels_app.platforms.adapter import CannotTell, Place, PlatformError
 from channels_app.platforms.links import adapter_for, describe, lane_of, note_error
-from channels_app.platforms.models import Delivery
+from channels_app.platforms.models import Connection, Delivery
 from channels_app.platforms.posting import Posting
 from channels_app.platforms.progress import await_reply
 
@@ -52,6 +52,9 @@ async def _deliver(job: Job) -> None:
             raise CannotTell
         if delivery.turn and not delivery.text:
             delivery.text = await await_reply(posting)
+            # It may have been disabled, or given a new token, while the reply was being written.
+            delivery.connection = await database.read(Connection.objects.get, pk=delivery.connection_id)
+            posting.adapter = await adapter_for(delivery.connection)
         if job.crashes > MAX_CRASHES:
             raise PlatformError(f"The process sending it died {job.crashes} times.", "refused")
         if not delivery.connection.enabled:

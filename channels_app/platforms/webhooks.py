@@ -24,16 +24,17 @@ async def _receive_quickly(key: str, webhook: Webhook) -> Acknowledgement | None
     if connection := _last_read.get(key):
         with suppress(Refusal):
             received = await (await adapter_for(connection)).receive(webhook)
-            if received.messages and await database.write_first(_store_unless_changed, connection, received):
-                return received
+            if received.messages:
+                return await database.write_first(_store_unless_changed, connection, received)
     return None
 
 
-def _store_unless_changed(connection: Connection, received: Acknowledgement) -> bool:
+def _store_unless_changed(connection: Connection, received: Acknowledgement) -> Acknowledgement | None:
     same = f"SELECT 1 FROM {Connection._meta.db_table} WHERE id = %s AND revision = %s"
-    if unchanged := bool(sql.one(same, connection.pk, connection.revision)):
-        store(connection.pk, received)
-    return unchanged
+    if not sql.one(same, connection.pk, connection.revision):
+        return None
+    store(connection.pk, received)
+    return received
 
 
 async def _receive(key: str, webhook: Webhook) -> Acknowledgement:

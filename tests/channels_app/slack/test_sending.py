@@ -135,6 +135,17 @@ def test_a_reply_whose_draft_was_deleted_is_posted_anew(api, model, slack, agent
     sees(slack, ["The start and the end."])
 
 
+def test_a_reply_goes_out_with_a_token_that_was_changed_while_it_was_written(api, model, slack, agent):
+    name, go_on = slack.connect(api, agent), threading.Event()
+    model.script(say(go_on, "Done."))
+    slack.say("hi", "D1")
+    eventually(lambda: model.requests)
+    slack.bot_token = "xoxb-a-new-one"
+    api.patch(f"/api/connections/{name}", {"credentials": slack.credentials()})
+    go_on.set()
+    sees(slack, ["Done."], "D1")
+
+
 def test_a_forbidden_word_is_never_delivered(api, model, slack):
     go_on = threading.Event()
     Scene(model, {"zebra": 1}, [say("All is well. ", "The word is ze", "bra. And", go_on, " more.", gap=1.2)])
