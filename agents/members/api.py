@@ -46,7 +46,8 @@ class ImportQuery(msgspec.Struct):
 
 def _user(member: Member) -> User:
     derived: Json = {"has_password": bool(member.password), "groups": [group.name for group in member.groups.all()]}
-    return User(**{name: getattr(member, name, None) for name in User.__struct_fields__} | derived)
+    stored: Json = {name: getattr(member, name, None) for name in User.__struct_fields__}
+    return User(**stored | derived)
 
 
 def _outcome(results: list[actions.RowResult]) -> Json:
