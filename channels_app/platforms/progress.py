@@ -3,8 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from agents.errors import NotFound
-from agents.process.queue import LeaseLost
+from agents.errors import LeaseLost, NotFound
 from channels_app.platforms.adapter import PlatformError
 from channels_app.platforms.posting import Posting
 from sessions_app.live.feed import Feed
