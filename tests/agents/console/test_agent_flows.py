@@ -63,7 +63,7 @@ def test_the_provider_decides_the_models_and_options_offered(page, open_console,
     agent, provider = api.agent(model), api.provider(model)
     demo = api.post("/api/providers", {"name": unique("demo"), "kind": "demo"})["name"]
     open_console(page, f"{agent}/config/models/")
-    expect(page.locator("[data-profile]")).to_have_count(8)
+    expect(page.locator("[data-profile]")).to_have_count(9)
     page.locator("[data-profile=light] > summary").click()
     light = page.locator("[data-choice=light]")
     expect(light.get_by_label("Model", exact=True)).to_be_hidden()
