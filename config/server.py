@@ -27,6 +27,7 @@ from config import lifecycle
 from config.asgi import application
 
 BACKLOG = 4096
+CLOSE_HANDSHAKE_SECONDS = 5
 
 
 class BoundedRequest(http_protocol.WebRequest):
@@ -79,6 +80,8 @@ class RetinueServer(Server):
 
 def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     async def begin() -> None:
+        # Autobahn's timer rounds its default of 1 down, and the reset that follows can cost a client its last frame.
+        server.ws_factory.closeHandshakeTimeout = CLOSE_HANDSHAKE_SECONDS
         await lifecycle.start()
         listener.listen(BACKLOG)
         listener.setblocking(False)

@@ -43,7 +43,8 @@ def log_disclosure(conversation_id: str, state: State, *, shown: str | None = No
     if head is None:
         raise no_such_conversation()
     steps = _STEPS[state]
-    events = Event.objects.filter(conversation_id=head.id, turn=OUTSIDE_TURNS)
+    # A new conversation has no events, and the query would cost more than the rest of its first message.
+    events = Event.objects.filter(conversation_id=head.id, turn=OUTSIDE_TURNS) if head.last_seq else ()
     stored = [each for each in map(as_logged, events) if type(each.entry) in steps]
     disclosure = head.setup().disclosure
     if stored and isinstance(presented := stored[0].entry, DisclosurePresented):
@@ -58,4 +59,4 @@ def log_disclosure(conversation_id: str, state: State, *, shown: str | None = No
             disclosure=msgspec.to_builtins(disclosure),
         )
     missing = [step(disclosure.level, disclosure.text) for step in steps[len(stored) :]]
-    return stored + store.append_outside_turns(head, missing)
+    return stored + store.append_outside_turns(head, missing) if missing else stored

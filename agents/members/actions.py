@@ -87,13 +87,14 @@ def require_credential_power(member: Member, actor: Actor) -> None:
     """Whoever decides how a user signs in can sign in as them, and so read their conversations and use their groups."""
     agent = member.agent
     require_role(agent, Role.EDITOR, actor=actor)
-    if Role.TRANSCRIPT_READER not in actor.roles_on(agent.id, agent.owner_id):
-        raise Forbidden(
-            f"Changing a user's password or email opens their conversations, so it also needs the transcript reader"
-            f" role on {agent.name}."
-        )
+    _require_reader(agent, actor, "Changing a user's password or email opens their conversations")
     if member.groups.exists() and not actor.may("manage_groups"):
         raise Forbidden("That would take over this user's groups, so it needs the manage_groups permission.")
+
+
+def _require_reader(agent: Agent, actor: Actor, reason: str) -> None:
+    if Role.TRANSCRIPT_READER not in actor.roles_on(agent.id, agent.owner_id):
+        raise Forbidden(f"{reason}, so it also needs the transcript reader role on {agent.name}.")
 
 
 def check_new_password(password: str) -> None:
@@ -228,6 +229,7 @@ def delete_member(member: Member, *, actor: Actor) -> None:
     """Erases their conversations too. If that is cut short, a disabled user is left to delete again."""
     with transaction.atomic():
         member = _lock(member, actor)
+        _require_reader(member.agent, actor, "Deleting a user erases their conversations")
         Member.objects.filter(pk=member.pk).update(enabled=False)
         announce_access_change(participant=member.participant, agent_id=member.agent_id)
     member_leaving.send(None, member=member)

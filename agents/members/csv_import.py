@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from agents.errors import Invalid, TooLarge
-from agents.members.actions import RowResult, add_members
+from agents.members.actions import MAX_ROWS, RowResult, add_members
 from agents.models import Agent, Role
 from agents.people.access import Actor, require_role
 
 MAX_BYTES = 2 * 2**20
+_MAX_LINES = MAX_ROWS + 500  # with room for titles and repeated headers
 ENCODINGS = ("utf_8", "utf_16", "cp1252", "cp1250", "cp1251", "mac_roman", "gb18030", "big5", "cp932", "cp949")
 # Told apart reliably. Other single-byte encodings look like cp1252, and have to be named.
 _RECOGNIZED = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "gb18030", "big5", "cp932"]
@@ -65,6 +66,10 @@ def _unreadable(problem: str) -> Invalid:
     return Invalid(problem, code="unreadable_file")
 
 
+def _too_long() -> TooLarge:
+    return TooLarge(f"Add at most {MAX_ROWS:,} users at a time. This file has more. Split it.")
+
+
 def _decode(data: bytes, encoding: str, notes: list[str]) -> str:
     from charset_normalizer import from_bytes
 
@@ -92,6 +97,8 @@ def _split(text: str) -> list[Line]:
 
     text = text.translate(_INVISIBLE)
     lines = max((_read(text, separator) for separator in ",;\t|"), key=fit)
+    if len(lines) > _MAX_LINES:
+        raise _too_long()
     for line in lines:
         if any(re.search(r"[\r\n][^\r\n@]*@", cell) for cell in line.cells):
             raise _unreadable(f"A quotation mark on line {line.number} is not closed, and swallows the next line.")
@@ -99,12 +106,17 @@ def _split(text: str) -> list[Line]:
 
 
 def _read(text: str, separator: str) -> list[Line]:
+    """Stops past the limit, but leaves that refusal to the caller: a wrong separator can split a quoted cell."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     lines, number = [], 1
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells):
+            if len(cells) > MAX_ROWS and sum("@" in cell for cell in cells) > MAX_ROWS:  # all on one line
+                raise _too_long()
+            if "".join(cells).strip():
                 lines.append(Line(number, cells))
+                if len(lines) > _MAX_LINES:
+                    break
             number = reader.line_num + 1
     except csv.Error as error:
         raise _unreadable(f"Line {number} cannot be read: {error}. Is a quotation mark not closed?") from None

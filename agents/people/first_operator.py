@@ -52,5 +52,6 @@ def command_line_operator() -> Person:
     Deployment.lock()
     administrators = Person.objects.filter(is_superuser=True, is_staff=True, is_active=True).order_by("id")
     person = administrators.exclude(email=COMMAND_LINE_EMAIL).first() or administrators.first()
-    wanted = OperatorInput(email=COMMAND_LINE_EMAIL, display_name="Command line", administrator=True)
+    # With no display name, since end users would see it above its replies.
+    wanted = OperatorInput(email=COMMAND_LINE_EMAIL, administrator=True)
     return person or save_operator(Person(is_staff=True), wanted)

@@ -83,7 +83,7 @@ def host_middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> Call
     def answer(request: HttpRequest) -> HttpResponse:
         if not serves_console(request):
             request.META["RETINUE_NO_CONSOLE"] = True  # for the error pages
-            if _is_for_operators(request.path_info):
+            if request.path_info == "/" or _is_for_operators(request.path_info):  # "/" only leads to the console
                 raise Http404
         if origin_of(request).startswith("https:"):
             # So that a form passes the origin check behind a proxy, without trusting every name under the base domain.

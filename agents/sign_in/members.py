@@ -44,15 +44,17 @@ def member_in_session(session_data: Mapping[str, Any], agent_id: str) -> MemberS
 
 def current_member(sign_in: MemberSignIn, agent_settings: Mapping[str, Any]) -> EndUser:
     row = sql.one(
-        "SELECT m.email, m.password, m.admitted_by FROM agents_member m, agents_ticket t"
-        " WHERE m.id = %s AND m.agent_id = %s AND m.enabled AND t.digest = %s AND t.expires_at > %s",
-        sign_in.member_id,
-        sign_in.agent_id,
+        "SELECT email, password, admitted_by,"
+        " EXISTS (SELECT 1 FROM agents_ticket WHERE digest = %s AND expires_at > %s)"
+        " FROM agents_member WHERE id = %s AND agent_id = %s AND enabled",
         sign_in.ticket,
         sql.timestamp(timezone.now()),
+        sign_in.member_id,
+        sign_in.agent_id,
     )
-    unchanged = row and constant_time_compare(sign_in.credentials, credentials_digest(row[0], row[1]))
-    if not (row and unchanged and still_admitted(row[2], dict(agent_settings))):
+    if not (row and still_admitted(row[2], dict(agent_settings))):  # signing in again would not help
+        raise Unauthenticated("You no longer have access to this agent.", code="access_ended")
+    if not (row[3] and constant_time_compare(sign_in.credentials, credentials_digest(row[0], row[1]))):
         raise Unauthenticated("You are signed out.")
     return EndUser(sign_in.agent_id, "member", str(sign_in.member_id))
 

@@ -5,6 +5,7 @@ import re
 from agents.errors import Refusal
 from agents.process import database
 from channels_app.streaming.exchange import Exchange
+from channels_app.web.standing import require_standing
 from sessions_app.attachments import links
 from sessions_app.attachments.serving import download_headers
 from sessions_app.attachments.uploads import permit_upload_to, store_upload
@@ -33,7 +34,9 @@ async def post_to_ticket(exchange: Exchange, token: str) -> None:
     ticket = links.read_ticket(token)
     try:
         data = await exchange.file()
-        attached = await links.redeem(ticket, data, origin=exchange.header(b"origin"), address=exchange.address)
+        attached = await links.redeem(
+            ticket, data, origin=exchange.header(b"origin"), address=exchange.address, check=require_standing
+        )
     except Refusal as refusal:
         await exchange.answer(refusal.status, refusal.as_json(), _cors(ticket))
     else:
@@ -45,6 +48,6 @@ def _cors(ticket: links.Ticket) -> list[tuple[bytes, bytes]]:
 
 
 async def get_linked_file(exchange: Exchange, token: str) -> None:
-    attachment = await database.read(links.linked_attachment, token)
+    attachment = await database.read(links.linked_attachment, token, require_standing)
     headers = [(name.encode(), value.encode()) for name, value in download_headers(attachment).items()]
     await exchange.send(200, bytes(attachment.data), headers)

@@ -22,34 +22,47 @@ from channels_app.website.user_tokens import invalid_token, read_user_token
 
 _VISITOR_SECRET = re.compile(r"[\w-]{43}", re.ASCII)
 
+Proof = SignIn | MemberSignIn | Entrance
+
 
 @dataclass(slots=True)
 class Caller:
     site: Site  # as it was when they were last identified
     asker: Asker
     name: str
-    proof: SignIn | MemberSignIn | Entrance
+    proof: Proof
     visitor_secret: str = ""
 
     @property
     def kind(self) -> str:
         return self.asker.kind if isinstance(self.asker, EndUser) else "operator"
 
+    @property
+    def signing_secret(self) -> str:
+        """The encrypted one that vouched for a named user."""
+        return self.site.encrypted_signing_secret if self.kind == "named" else ""
+
     def identify(self) -> Asker:
         """Raises a Refusal once their access has ended."""
-        site, proof = find_site(self.site.agent.id), self.proof
-        if isinstance(proof, Entrance):
-            site = proof.check(site)
-            if self.kind == "named" and site.encrypted_signing_secret != self.site.encrypted_signing_secret:
-                raise invalid_token("The signing secret has changed")
-        elif site is None:
-            raise no_such_agent(self.site.agent.id)
-        elif isinstance(proof, MemberSignIn):
-            current_member(proof, site.agent.settings)
-        else:
-            self.asker = _with_role(proof.identify(), site)
-        self.site = site
+        self.site, operator = check_proof(self.site.agent.id, self.proof, self.signing_secret)
+        self.asker = operator or self.asker
         return self.asker
+
+
+def check_proof(agent_id: str, proof: Proof, signing_secret: str) -> tuple[Site, Actor | None]:
+    """The site, and the operator if it is one, as they are now."""
+    site = find_site(agent_id)
+    if isinstance(proof, Entrance):
+        site = proof.check(site)
+        if signing_secret and signing_secret != site.encrypted_signing_secret:
+            raise invalid_token("The signing secret has changed")
+    elif site is None:
+        raise no_such_agent(agent_id)
+    elif isinstance(proof, MemberSignIn):
+        current_member(proof, site.agent.settings)
+    else:
+        return site, _with_role(proof.identify(), site)
+    return site, None
 
 
 def caller_of_socket(handle: str, hello: Hello, *, origin: Origin, is_own_page: bool, session_key: str) -> Caller:

@@ -90,7 +90,6 @@ class ChatConsumer(AsyncConsumer):
             if isinstance(failure, OriginRefused) and is_news(failure):
                 await database.write(note_refusal, failure)
             await socket.refuse(failure, close=True)
-        await socket.finish()
 
 
 async def _await_hello(socket: Socket) -> frames.Hello | None:

@@ -8,6 +8,7 @@ from agents.process import sql
 from agents.process.rate_limits import take_all
 from channels_app.web.callers import Caller
 from channels_app.web.exports import export_link
+from channels_app.web.standing import standing_of
 from channels_app.website import limits
 from sessions_app.attachments.links import download_url, upload_ticket
 from sessions_app.conversations import cancel_turn
@@ -73,14 +74,15 @@ class OwnConversations:
         leave_contact(conversation_id, {"email": email}, actor=self.caller.asker)
 
     def upload_ticket(self, name: str, size: int) -> dict[str, Any]:
-        return upload_ticket(self.caller.identify(), self.agent_id, self.origin, name, size)
+        asker = self.caller.identify()
+        return upload_ticket(asker, self.agent_id, self.origin, name, size, standing=standing_of(self.caller))
 
     def download_url(self, conversation_id: str, attachment_id: str) -> str:
         self.authorize(conversation_id)
-        return download_url(conversation_id, attachment_id, actor=self.caller.asker)
+        return download_url(conversation_id, attachment_id, actor=self.caller.asker, standing=standing_of(self.caller))
 
     def export_url(self) -> str:
-        return export_link(self.agent_id, self.caller.identify().participant)
+        return export_link(self.agent_id, self.caller.identify().participant, standing_of(self.caller))
 
     def count_erasure(self) -> None:
         if isinstance(user := self.caller.asker, EndUser):

@@ -29,10 +29,10 @@ def is_own_page(origin: Origin, *, host: str) -> bool:
 
 
 class SignIn:
-    __slots__ = ("_person_id", "_session_key", "_verified")
+    __slots__ = ("_person_id", "_verified", "session_key")
 
     def __init__(self, session_key: str) -> None:
-        self._session_key = session_key if session_key.isalnum() else ""
+        self.session_key = session_key if session_key.isalnum() else ""
         self._person_id = 0
         self._verified = ""  # the password hash that the session was found to match
 
@@ -43,7 +43,7 @@ class SignIn:
         row = sql.one(
             "SELECT p.email, p.is_superuser, p.password FROM django_session s, agents_person p"
             " WHERE s.session_key = %s AND s.expire_date > %s AND p.id = %s AND p.is_active AND p.is_staff",
-            self._session_key,
+            self.session_key,
             sql.timestamp(timezone.now()),
             self._person_id,
         )
@@ -52,7 +52,7 @@ class SignIn:
         return Actor(self._person_id, row[0], bool(row[1]), "console")
 
     def _verify(self) -> None:
-        session = SessionStore(self._session_key)
+        session = SessionStore(self.session_key)
         person = Person.objects.filter(pk=session.get(SESSION_KEY, 0)).first()
         if person is None or not constant_time_compare(
             session.get(HASH_SESSION_KEY, ""), person.get_session_auth_hash()

@@ -1,6 +1,5 @@
 """One accepted WebSocket: JSON frames out, refusals as frames, and a bound on what comes in."""
 
-import asyncio
 import logging
 import time
 from contextlib import suppress
@@ -10,7 +9,6 @@ from autobahn.exception import Disconnected
 from django.db import InterfaceError, OperationalError
 
 from agents.errors import Refusal, Unauthenticated, Unavailable
-from agents.process.loop import spawn
 from agents.process.rate_limits import too_many
 from channels_app.streaming.exchange import Receive, Send
 from channels_app.website.limits import FRAMES_A_MINUTE, scaled
@@ -19,18 +17,16 @@ from sessions_app.live.feed import Frame
 logger = logging.getLogger(__name__)
 
 CLOSED_BY_REFUSAL = 4000  # plus the refusal's HTTP status
-LINGER_SECONDS = 0.2
 FAILURES = (Refusal, OperationalError, InterfaceError)
 _encode = msgspec.json.Encoder().encode
 
 
 class Socket:
-    __slots__ = ("_closing", "_frames", "_minute_ends", "_receive", "_send", "closed")
+    __slots__ = ("_frames", "_minute_ends", "_receive", "_send", "closed")
 
     def __init__(self, receive: Receive, send: Send) -> None:
         self._receive, self._send = receive, send
         self._minute_ends, self._frames = 0.0, 0
-        self._closing: asyncio.Task[None] | None = None
         self.closed = False
 
     async def next_frame(self) -> str | bytes | None:
@@ -63,14 +59,5 @@ class Socket:
         await self.emit({"type": "error", "ref": ref, "status": failure.status, **failure.as_json()})
         if (close or isinstance(failure, Unauthenticated)) and not self.closed:
             self.closed = True
-            self._closing = spawn(self._close(CLOSED_BY_REFUSAL + failure.status))
-
-    async def _close(self, code: int) -> None:
-        # Daphne may reset the connection just after a close, and the client would lose the refusal unread.
-        await asyncio.sleep(LINGER_SECONDS)
-        with suppress(OSError, Disconnected):
-            await self._send({"type": "websocket.close", "code": code})
-
-    async def finish(self) -> None:
-        if self._closing:
-            await self._closing
+            with suppress(OSError, Disconnected):
+                await self._send({"type": "websocket.close", "code": CLOSED_BY_REFUSAL + failure.status})

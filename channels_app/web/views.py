@@ -17,11 +17,11 @@ from django.views.decorators.clickjacking import xframe_options_exempt
 from django.views.decorators.http import require_safe
 
 from agents.errors import NotFound, Refusal, Unauthenticated
+from agents.sign_in.hosts import handle_in_host
 from channels_app.web.callers import Caller, signed_in_caller
 from channels_app.web.sign_in import is_own_page
 from channels_app.web.theme import theme_css
 from channels_app.website.entrance import Entrance, OriginRefused, frame_ticket
-from channels_app.website.hosts import handle_in_host
 from channels_app.website.origins import frame_ancestors, origin_of
 from channels_app.website.refused_origins import is_news, note_refusal
 from channels_app.website.site import Site, find_site

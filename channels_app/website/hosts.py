@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from agents.sign_in.hosts import handle_in_host as handle_in_host
+from agents.sign_in.hosts import handle_in_host
 from channels_app.streaming.exchange import Scope
 
 _CHAT_PATHS = ("/chat/", "/widget", "/uploads/", "/files/", "/static/", "/healthz")

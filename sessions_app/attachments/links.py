@@ -1,6 +1,10 @@
-"""Short-lived signed links, through which a browser with no cookie and no token sends and fetches files."""
+"""Short-lived signed links, through which a browser with no cookie and no token sends and fetches files.
+
+Each carries its holder's `standing`, which the channel that gave it out checks again when it is used.
+"""
 
 import time
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -8,6 +12,7 @@ from django.core import signing
 
 from agents.errors import Forbidden, NotFound
 from agents.people.access import Asker
+from agents.process import database
 from agents.process.rate_limits import Rate
 from sessions_app.attachments.uploads import Upload, permit_upload, require_room, store_upload
 from sessions_app.events import Attached
@@ -15,6 +20,7 @@ from sessions_app.models import Attachment
 from sessions_app.reading import get_conversation
 
 T = TypeVar("T")
+Check = Callable[[str], None]  # refuses a standing that has ended
 
 LINK_SECONDS = 600
 
@@ -24,18 +30,20 @@ class Ticket(msgspec.Struct, array_like=True):
     origin: str
     size: int
     expires: int
+    standing: str
 
 
 class _Download(msgspec.Struct, array_like=True):
     attachment_id: str
     expires: int
+    standing: str
 
 
-def upload_ticket(asker: Asker, agent_id: str, origin: str, name: str, size: int) -> dict[str, Any]:
+def upload_ticket(asker: Asker, agent_id: str, origin: str, name: str, size: int, *, standing: str) -> dict[str, Any]:
     """`url` is a path on this server. It takes one POST of the file's bytes, from a page at `origin`."""
     upload = permit_upload(asker, agent_id, name)
     require_room(upload, size)
-    return {"url": f"/uploads/{_sign(Ticket(upload, origin, size, _expiry()))}", "expires_in": LINK_SECONDS}
+    return {"url": f"/uploads/{_sign(Ticket(upload, origin, size, _expiry(), standing))}", "expires_in": LINK_SECONDS}
 
 
 def read_ticket(token: str) -> Ticket:
@@ -43,8 +51,9 @@ def read_ticket(token: str) -> Ticket:
     return _unsign(token, Ticket)
 
 
-async def redeem(ticket: Ticket, data: bytes, *, origin: str, address: str) -> Attached:
+async def redeem(ticket: Ticket, data: bytes, *, origin: str, address: str, check: Check) -> Attached:
     _require_fresh(ticket.expires)
+    await database.read(check, ticket.standing)
     if origin and origin != ticket.origin:
         raise Forbidden("This upload link is for another site.", code="origin_not_allowed")
     if len(data) != ticket.size:
@@ -53,9 +62,10 @@ async def redeem(ticket: Ticket, data: bytes, *, origin: str, address: str) -> A
     return await store_upload(ticket.upload, data, address=address, once=once)
 
 
-def download_url(conversation_id: str, attachment_id: str, *, actor: Asker) -> str:
+def download_url(conversation_id: str, attachment_id: str, *, actor: Asker, standing: str) -> str:
     """A path on this server."""
-    return f"/files/{_sign(_Download(get_attachment(conversation_id, attachment_id, actor=actor).pk, _expiry()))}"
+    attachment = get_attachment(conversation_id, attachment_id, actor=actor)
+    return f"/files/{_sign(_Download(attachment.pk, _expiry(), standing))}"
 
 
 def get_attachment(conversation_id: str, attachment_id: str, *, actor: Asker) -> Attachment:
@@ -64,9 +74,10 @@ def get_attachment(conversation_id: str, attachment_id: str, *, actor: Asker) ->
     return _found(conversation.attachments.defer("data", "text").filter(pk=attachment_id.replace("\0", " ")).first())
 
 
-def linked_attachment(token: str) -> Attachment:
+def linked_attachment(token: str, check: Check) -> Attachment:
     download = _unsign(token, _Download)
     _require_fresh(download.expires)
+    check(download.standing)
     return _found(Attachment.objects.defer("text").filter(pk=download.attachment_id).first())
 
 

@@ -11,11 +11,12 @@ from django.utils.http import content_disposition_header
 
 from agents.process import database
 from sessions_app.events import present
-from sessions_app.models import Conversation
+from sessions_app.models import Attachment, Conversation
 from sessions_app.reading import read_log
 
 _PAGE = 100
 _FIELDS = ("id", "title", "channel", "created_at", "updated_at")
+_FILE_FIELDS = ("id", "name", "media_type", "size", "created_at", "data")
 
 
 def conversations_with(agent_id: str, participant: str) -> QuerySet[Conversation]:
@@ -37,6 +38,8 @@ def export(agent_id: str, participant: str, conversations: QuerySet[Conversation
             yield ("," if after else "") + "\n" + _opening(conversation, "events")
             after = conversation["id"]
             yield from _events(after)
+            yield '],"attachments":['
+            yield from _attachments(after)
             yield "]}"
     yield "]}\n"
 
@@ -47,6 +50,15 @@ def _events(conversation_id: str) -> Iterator[str]:
         after = page[-1].seq
         if shown := [event for logged in page if (event := present(logged, for_operator=False))]:
             yield comma + ",".join(f"\n{msgspec.json.encode(event).decode()}" for event in shown)
+            comma = ","
+
+
+def _attachments(conversation_id: str) -> Iterator[str]:
+    """One file a piece, with its bytes in base64."""
+    files, comma = Attachment.objects.filter(conversation_id=conversation_id), ""
+    for attachment_id in list(files.order_by("created_at", "pk").values_list("pk", flat=True)):
+        if file := files.filter(pk=attachment_id).values(*_FILE_FIELDS).first():  # unless it was erased meanwhile
+            yield f"{comma}\n{msgspec.json.encode(file).decode()}"
             comma = ","
 
 

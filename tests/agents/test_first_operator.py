@@ -43,4 +43,5 @@ def test_the_command_line_account_has_no_password_and_gives_way_to_a_person(link
     account = command_line_operator()
     assert not account.has_usable_password()
     assert command_line_operator() == account
+    assert account.display_name == ""  # which end users would see
     assert create_first_operator(link, ADA) == command_line_operator()

@@ -5,6 +5,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
+from agents.members import csv_import
 from agents.models import Member
 
 PLAIN = "email,name\nzoe@example.com,Zoë Müller\nbob@example.com,Bob Ray\n"
@@ -75,3 +76,13 @@ def test_utf_8_is_never_taken_for_something_else(root, agent):
         )
         [result] = upload(root, agent, f"email,name\nu{number}@example.com,{name}".encode())["results"]
         assert result["user"]["display_name"] == name
+
+
+@pytest.mark.parametrize("separator", ["\n", ","])
+def test_a_file_with_too_many_people_is_refused_before_it_is_all_read(root, agent, monkeypatch, separator):
+    examined, mailbox = [], csv_import._mailbox
+    monkeypatch.setattr(csv_import, "_mailbox", lambda cell: examined.append(cell) or mailbox(cell))
+    answer = upload(root, agent, f"a@b.co{separator}".encode() * 100_000)
+    assert "at most 5,000 users" in answer["error"]["message"]
+    assert len(examined) < 25_000
+    assert not Member.objects.exists()

@@ -36,6 +36,12 @@ def test_a_separate_console_answers_only_on_its_host_and_on_this_machine(statuse
     assert statuses("127.0.0.1:8000", HTTP_X_FORWARDED_FOR="203.0.113.1") == {404}
 
 
+def test_only_the_consoles_host_leads_to_the_console(root, separate_console):
+    separate_console()
+    assert Client(HTTP_HOST="console.example.test").get("/").url == "/admin/"
+    assert Client(HTTP_HOST="agents.example.test").get("/").status_code == 404
+
+
 def test_chat_and_conversation_calls_stay_public(root, user, operator, separate_console):
     root.call("PUT", f"/api/agents/support/roles/{ADA}", {"roles": ["editor"]})
     conversation = root.stored_conversation("support")

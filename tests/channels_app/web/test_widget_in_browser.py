@@ -419,11 +419,7 @@ def test_on_the_share_page_a_visitor_signs_in_and_out_and_is_disabled(page, api,
     chat.past.click()
     expect(chat.asked).to_have_text(["As a member"])
     api.patch(f"/api/agents/{agent}/users/{member['email']}", {"enabled": False})
-    expect(chat.banner).to_contain_text("You are signed out")
-    chat.say("Never sent")
-    with page.expect_websocket() as attempt:
-        page.evaluate("dispatchEvent(new Event('focus'))")
-    if not attempt.value.is_closed():
-        attempt.value.wait_for_event("close")
-    expect(page.get_by_text("Not sent yet")).to_be_visible()
+    expect(chat.banner).to_contain_text("no longer")
+    expect(chat.banner.get_by_role("link")).to_have_count(0)
+    expect(chat.field).to_be_disabled()
     assert len(model.requests) == 2

@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from base64 import b64decode
 
 import jwt
 import pytest
@@ -149,7 +150,9 @@ def test_a_visitor_attaches_rates_exports_and_erases(site):
     assert guest.ask("contact", email="a@example.com", **here)["error"]["code"] == "no_missed_handoff"
 
     link = guest.ask("export")["url"]
-    assert [each["title"] for each in get(site, link).json()["conversations"]] == ["Read this"]
+    [exported] = get(site, link).json()["conversations"]
+    assert exported["title"] == "Read this"
+    assert [(file["id"], b64decode(file["data"])) for file in exported["attachments"]] == [(attachment, b"notes")]
     assert get(site, f"{link}x").status_code == 403
     assert guest.ask("erase")["count"] == 1
     assert guest.ask("list")["results"] == []
@@ -181,6 +184,35 @@ def test_a_change_closes_the_sockets_that_it_affects_and_no_others(site, change,
             assert [guest.ask("list")["type"] for guest in pair] == ["conversations"] * 2
 
 
+@pytest.mark.parametrize("withdrawn", ["key", "origin", "user", "secret", "operator"])
+def test_signed_links_end_with_the_access_that_they_came_from(site, withdrawn):
+    api, path = site.api, site.path
+    if withdrawn == "user":
+        guest = site.join(headers=sign_in_member(site))
+    elif withdrawn == "secret":
+        guest = site.widget(user_token=token(api.post(f"{path}/website/signing-secret")["secret"]))
+    elif withdrawn == "operator":
+        operator = Operator(site.server)
+        api.call("PUT", f"{path}/roles/{operator.email}", {"roles": ["editor"]})
+        guest = site.join(headers={"Cookie": f"sessionid={operator.session_key}"})
+    else:
+        guest = site.widget()
+    first, spare = (site.server.url + guest.ask("upload", name="note.txt", size=5)["url"] for _ in range(2))
+    attachment = requests.post(first, b"notes", timeout=60).json()["id"]
+    conversation = guest.ask("send", key="k", text="Read this", attachments=[attachment])["conversation"]
+    links = [guest.ask("download", attachment=attachment, conversation=conversation)["url"], guest.ask("export")["url"]]
+    assert [get(site, link).status_code for link in links] == [200, 200]
+    {
+        "key": lambda: api.post(f"{path}/website/rotate-key"),
+        "origin": lambda: site.set(allowed_origins=["b.test"]),
+        "user": lambda: api.patch(f"{path}/users/mo@example.com", {"enabled": False}),
+        "secret": lambda: api.post(f"{path}/website/signing-secret"),
+        "operator": lambda: operator.post("/admin/logout/"),
+    }[withdrawn]()
+    for answer in (*(get(site, link) for link in links), requests.post(spare, b"notes", timeout=60)):
+        assert (answer.status_code, answer.json()["error"]["code"]) == (403, "link_withdrawn")
+
+
 def test_open_chats_hear_that_the_agent_stopped_started_or_was_deleted(site):
     guest = site.widget()
     site.api.post(f"{site.path}/stop")
@@ -205,7 +237,8 @@ def test_a_member_chats_past_the_daily_limit_until_they_are_disabled(site, new_s
     assert site.widget(headers=signed_in).outcome == "visitor"
     assert new_site().join(headers=signed_in).outcome == "unauthenticated"
     site.api.patch(f"{site.path}/users/mo@example.com", {"enabled": False})
-    assert talking.ending() == idle.ending() == site.join(headers=signed_in).outcome == "unauthenticated"
+    assert talking.ending() == idle.ending() == "access_ended"
+    assert site.join(headers=signed_in).outcome == "unauthenticated"
 
 
 def test_a_signed_user_is_the_same_on_every_device_until_the_secret_changes(site, new_site):

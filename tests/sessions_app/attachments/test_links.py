@@ -12,8 +12,11 @@ from agents.errors import Refusal
 from agents.people.access import EndUser
 from agents.process.loop import wait_for
 from channels_app.streaming import router
+from channels_app.web.callers import Caller
+from channels_app.web.standing import standing_of
+from channels_app.website.entrance import Entrance
+from channels_app.website.site import find_site
 from sessions_app.attachments import links, uploads
-from sessions_app.attachments.links import download_url, upload_ticket
 from sessions_app.conversations import start_conversation
 from sessions_app.models import Attachment, Conversation
 from sessions_app.tasks import sweep_unsent_uploads
@@ -25,7 +28,17 @@ ADA, BOB = EndUser("support", "visitor", "ada"), EndUser("support", "visitor", "
 
 @pytest.fixture(autouse=True)
 def _agent(transactional_db):
-    Rest.operator("root@example.com", administrator=True).agent("Support")
+    root = Rest.operator("root@example.com", administrator=True)
+    root.agent("Support")
+    root.patch("/api/agents/support", {"website": {"access": "anyone"}})
+
+
+def standing(who):
+    return standing_of(Caller(find_site("support"), who, "", Entrance()))
+
+
+def download_url(conversation, attachment, *, actor):
+    return links.download_url(conversation, attachment, actor=actor, standing=standing(actor))
 
 
 def call(method, path, body=b"", origin=SITE, address="192.0.2.1"):
@@ -40,7 +53,7 @@ def call(method, path, body=b"", origin=SITE, address="192.0.2.1"):
 
 
 def ticket(who=ADA, name="a.txt", size=5):
-    return upload_ticket(who, "support", SITE, name, size)["url"]
+    return links.upload_ticket(who, "support", SITE, name, size, standing=standing(who))["url"]
 
 
 def post(url, body=b"Hello", **options):

@@ -1,4 +1,5 @@
 import json
+from base64 import b64decode
 from datetime import timedelta
 
 import pytest
@@ -8,7 +9,7 @@ from agents.errors import Forbidden, NotFound
 from agents.models import Notification, Usage
 from agents.notifications import notify_owner
 from agents.people.access import EndUser
-from sessions_app.models import Conversation, Event
+from sessions_app.models import Attachment, Conversation, Event
 from sessions_app.privacy.actions import erase_own, export_own
 from sessions_app.tasks import apply_retention
 from tests.support.api import frames, unique
@@ -38,6 +39,20 @@ def test_an_export_is_whole_and_holds_only_what_the_person_may_see(root, agent):
     assert sizes == {long: 151} | dict.fromkeys(empty, 0)
     assert "SECRET" not in text
     assert erase_own(ADA, "support") == 102
+
+
+def test_an_export_holds_each_file_as_a_piece_of_its_own(root, agent):
+    own, other = (root.stored_conversation("support", HI, end_user_id=name) for name in ("ada", "bob"))
+    files = {"a": bytes(range(256)) * 10, "b": b"\0" * 3000, "c": b"SECRET"}
+    for name, data in files.items():
+        where = {"agent_id": "support", "conversation_id": other if name == "c" else own}
+        Attachment.objects.create(id=name, name=name, size=len(data), data=data, sent=True, **where)
+    pieces = list(export_own(ADA, "support"))
+    [conversation] = json.loads("".join(pieces))["conversations"]
+    assert {file["name"]: b64decode(file["data"]) for file in conversation["attachments"]} == {
+        k: files[k] for k in "ab"
+    }
+    assert max(map(len, pieces)) < 5000
 
 
 def test_nobody_reaches_beyond_their_own(root, agent):
@@ -81,7 +96,12 @@ def test_deleting_a_user_erases_their_conversations(root, agent):
     user = root.post(f"{agent}/users", {"email": "ada@example.com"})
     root.stored_conversation("support", HI, participant=f"member:{user['id']}")
     namesake = root.stored_conversation("support", HI, end_user_id="ada@example.com")
-    root.call("DELETE", f"{agent}/users/{user['id']}")
+    editor = root.colleague("editor@example.com", agent, "editor")
+    assert editor.refusal("DELETE", f"{agent}/users/{user['id']}")[0] == 403
+    assert (len(left()), root.rows(f"{agent}/users")[0]["enabled"]) == (2, True)
+    root.colleague("both@example.com", agent, "editor", "transcript_reader").call(
+        "DELETE", f"{agent}/users/{user['id']}"
+    )
     assert (left(), root.rows(f"{agent}/users")) == ({namesake}, [])
 
 
