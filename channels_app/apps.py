@@ -10,6 +10,7 @@ class ChannelsConfig(AppConfig):
         from agents.models import Agent
         from channels_app.automations.definitions import automations_that_name
         from channels_app.automations.running import finish_run
+        from channels_app.automations.runs import erase_contents
         from channels_app.platforms.console.conversations import PLATFORMS
         from channels_app.platforms.relaying import relay
         from channels_app.platforms.rules import rules_that_name
@@ -17,6 +18,7 @@ class ChannelsConfig(AppConfig):
         from channels_app.website.settings import WEBSITE
         from channels_app.website.site import announce_start_or_stop
         from sessions_app.console.channels import channels
+        from sessions_app.privacy.erasure import conversations_erased
         from sessions_app.turn.store import appended_outside_turns, headless_turn_finished
 
         appended_outside_turns.connect(relay)
@@ -26,6 +28,7 @@ class ChannelsConfig(AppConfig):
         )
         register(Extension(references=rules_that_name, panels=tuple(shown)))
         headless_turn_finished.connect(finish_run)
+        conversations_erased.connect(erase_contents)
         register(
             Extension(references=automations_that_name, panels=("channels_app.automations.panels.AutomationsPanel",))
         )

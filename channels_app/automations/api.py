@@ -72,7 +72,9 @@ class ShownRun(msgspec.Struct):
 
 
 class WholeRun(ShownRun):
-    payload: Annotated[dict[str, Any] | None, Meta(description="Null without the transcript reader role.")]
+    payload: Annotated[
+        dict[str, Any] | None, Meta(description="Null without the transcript reader role, or if erased.")
+    ]
     body: Annotated[str | None, Meta(description="Null without the transcript reader role.")]
 
 

@@ -31,7 +31,7 @@ def _show(request: HttpRequest, automation: Automation, template: str, tab: str 
 def _whole_run(request: HttpRequest, run: AutomationRun) -> Json:
     shown = runs.run_json(run) | runs.contents_of(run, actor=actor_of(request))
     payload = None if shown["payload"] is None else json.dumps(shown["payload"], indent=2, ensure_ascii=False)
-    return shown | {"payload": payload, "unfinished": shown["state"] in runs.UNFINISHED}
+    return shown | {"payload": payload, "unfinished": shown["state"] in runs.UNFINISHED, "erased": not run.payload}
 
 
 def automation_list(request: HttpRequest) -> HttpResponse:

@@ -48,10 +48,6 @@ def start_queued_runs() -> None:
             logger.exception("Automation run %s could not be started", run_id)
             broke = Refusal("Retinue broke while starting it. The server's log has more.", code="internal_error")
             _fail(broke, pk=run_id, state=Run.State.QUEUED)
-    for run in Run.objects.filter(state=Run.State.GENERATING).only("conversation_id"):
-        if not Conversation.objects.filter(pk=run.conversation_id).exists():
-            erased = Refusal("Its conversation was erased.", code="conversation_erased")
-            _fail(erased, pk=run.pk, state=Run.State.GENERATING)
 
 
 def _fail(cause: Refusal, **which: Any) -> None:

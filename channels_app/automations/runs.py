@@ -64,10 +64,11 @@ def start_run(automation_id: int, payload: Any, trigger: str, *, event: str, **c
     previewing = trigger == Run.Trigger.PREVIEW
     if not (automation.enabled or previewing):
         raise switched_off()
-    problem = f"An automation takes at most {MAX_RUNS_A_MINUTE} deliveries a minute."
-    take_all(Rate(f"automation {automation.pk} {trigger}", MAX_RUNS_A_MINUTE, 60, problem))
     revision = automation.current()
     mismatch = find_mismatch(msgspec.convert(revision.filters, Filters), event, payload)
+    # Counted apart, or a burst of unwanted events would shut out a wanted one, which GitHub does not send again.
+    problem = f"An automation takes at most {MAX_RUNS_A_MINUTE} deliveries a minute."
+    take_all(Rate(f"automation {automation.pk} {trigger} {bool(mismatch)}", MAX_RUNS_A_MINUTE, 60, problem))
     run = automation.runs.create(
         revision=revision,
         trigger=trigger,
@@ -96,6 +97,8 @@ def rerun(automation_id: int, run_id: int, *, actor: Actor) -> Run:
         raise Conflict("A preview posts nothing, so it cannot be run again.", code="is_preview")
     if outcome_of(earlier)["state"] in UNFINISHED:
         raise Conflict("This run has not ended yet.", code="run_unfinished")
+    if not earlier.payload:
+        raise Conflict("This run's payload was erased with its conversation.", code="conversation_erased")
     payload, origin = msgspec.json.decode(earlier.payload), {"rerun_of": earlier.pk, "started_by_id": actor.person_id}
     run, _ = start_run(automation.pk, payload, Run.Trigger.RERUN, event=earlier.event, **origin)
     record(actor, "automation.rerun", automation.name, agent_id=automation.agent_id, run=run.pk, of=earlier.pk)
@@ -156,8 +159,24 @@ def contents_of(run: Run, *, actor: Actor) -> Json:
     """For transcript readers, and for whoever made a preview."""
     own_preview = run.trigger == Run.Trigger.PREVIEW and run.started_by_id == actor.person_id
     if own_preview or agents_of(actor, Role.TRANSCRIPT_READER).filter(pk=run.revision.agent_id).exists():
-        return {"payload": msgspec.json.decode(run.payload), "body": run.body}
+        return {"payload": msgspec.json.decode(run.payload) if run.payload else None, "body": run.body}
     return {"payload": None, "body": None}
+
+
+def erase_contents(conversation_ids: list[str], **signal: Any) -> None:
+    """The run stays, so that a repeat of its delivery is still recognized."""
+    runs = Run.objects.filter(conversation_id__in=conversation_ids)
+    for run in runs.defer("payload", "body"):
+        outcome = outcome_of(run)
+        if outcome["state"] in UNFINISHED:
+            outcome = {
+                "state": Run.State.FAILED,
+                "code": "conversation_erased",
+                "error": "Its conversation was erased.",
+            }
+        Run.objects.filter(pk=run.pk).update(payload="", body="", conversation_id="", **outcome)
+        if run.post:
+            run.post.delete()
 
 
 def clear_old_runs() -> None:

@@ -22,4 +22,4 @@ channels: list[Channels] = []
 
 def channel_labels() -> dict[str, str]:
     added = {name: label for each in channels for name, label in each.labels().items()}
-    return {"web": "Web chat", "api": "REST API", "openai": "OpenAI API"} | added
+    return {"web": "Web chat", "api": "REST API", "openai": "OpenAI API", "automation": "Automation"} | added

@@ -27,7 +27,7 @@ from sessions_app.models import AGENT_IS_SILENT, IN_INBOX, Conversation, Event, 
 from sessions_app.reading import access_to, as_logged, no_such_conversation
 from sessions_app.turn.store import Head, append_outside_turns, lock_head
 
-ONE_SHOT_CHANNELS = ("openai",)
+ONE_SHOT_CHANNELS = ("openai", "automation")
 MISSED_DAYS = 7  # how long a missed handoff stays in the inbox
 
 

@@ -3,11 +3,15 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from agents.models import Person
+from agents.people.access import Actor
 from channels_app.automations.models import AutomationRun
 from channels_app.automations.running import start_queued_runs
 from channels_app.automations.runs import clear_old_runs, start_run
 from channels_app.platforms.models import Connection, Delivery, RoutingRule
+from sessions_app.handoff.actions import may_take_over
 from sessions_app.models import Conversation
+from sessions_app.privacy.erasure import erase
 from tests.channels_app.automations.hooks import release
 from tests.support.rest import Rest
 
@@ -94,9 +98,23 @@ def test_a_run_whose_conversation_is_erased_fails(root, made):
     start_queued_runs()
     start_queued_runs()
     assert root.get(run)["state"] == "generating"
-    Conversation.objects.get(channel="automation").delete()
-    start_queued_runs()
+    assert not may_take_over(Conversation.objects.get(), Actor.of(Person.objects.get(), "console"))
+    erase("support", Conversation.objects.all())
     assert root.get(run)["code"] == "conversation_erased"
+
+
+@pytest.mark.parametrize(("post_state", "state"), [("sent", "posted"), ("pending", "failed"), ("unknown", "unknown")])
+def test_erasing_a_conversation_takes_its_runs_words(root, made, post_state, state):
+    run, other = stored_run(made), stored_run(made, state="filtered")
+    start_queued_runs()
+    post = Delivery.objects.create(connection=Connection.objects.get(), agent_id="support", place={}, state=post_state)
+    AutomationRun.objects.filter(state="generating").update(state="posting", post=post, body="private words")
+    erase("support", Conversation.objects.all())
+    shown = root.get(run)
+    assert (shown["state"], shown["payload"], shown["body"]) == (state, None, "")
+    assert not Delivery.objects.exists()
+    assert root.request("POST", f"{run}/rerun").status_code == 409
+    assert root.get(other)["payload"] == {"notes": "private words"}
 
 
 def test_a_run_outlives_its_delivery_and_goes_after_thirty_days(root, made):

@@ -61,6 +61,7 @@ def test_deliveries_past_the_rate_limit_are_refused(hook):
     with ThreadPoolExecutor(8) as pool:
         statuses = list(pool.map(lambda _: hook.request({}).status_code, range(122)))
     assert sorted(statuses) == [202] * 120 + [429] * 2
+    assert hook.run(release())["state"] == "posted"
 
 
 @pytest.mark.parametrize(
