@@ -7,6 +7,7 @@ from typing import Literal
 from django.db.models import Q
 from django.utils import timezone
 
+from agents.members.addresses import is_lookalike
 from agents.members.admission import still_admitted
 from agents.models import Member
 from agents.people.access import EndUser
@@ -63,7 +64,8 @@ def find_route(connection: Connection, message: Incoming) -> Route | str:
 
 
 def learn_sender(route: Route, facts: SenderFacts) -> None:
-    known = {"name": facts.name[:200], "standing": facts.standing, "verified_email": facts.verified_email.lower()[:254]}
+    email = "" if is_lookalike(facts.verified_email) else facts.verified_email.lower()[:254]
+    known = {"name": facts.name[:200], "standing": facts.standing, "verified_email": email}
     route.sender, _ = route.connection.senders.update_or_create(
         external_id=route.message.sender, defaults={**known, "checked_at": timezone.now()}
     )

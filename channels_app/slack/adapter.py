@@ -1,6 +1,7 @@
 """Slack, by Socket Mode or the Events API."""
 
 import asyncio
+import json
 import logging
 import re
 import time
@@ -15,11 +16,11 @@ import msgspec
 from slack_sdk.signature import SignatureVerifier
 
 from agents.errors import Invalid, Unauthenticated
-from agents.parsing import parse_json
 from agents.patches import Json
 from channels_app.platforms.adapter import (
     Acknowledgement,
     Adapter,
+    CannotTell,
     Incoming,
     Link,
     Place,
@@ -114,13 +115,14 @@ class SlackAdapter(Adapter):
         if not SignatureVerifier(secret).is_valid(webhook.body, moment, webhook.headers.get("x-slack-signature")):
             raise Unauthenticated("The signature is wrong, or more than five minutes old.")
         is_form = not webhook.body.lstrip().startswith(b"{")
-        payload = dict(parse_qsl(webhook.body.decode())) if is_form else parse_json(webhook.body)
         try:
+            # Unlike msgspec, json takes the half of an emoji that is left where a preview was cut short.
+            payload = dict(parse_qsl(webhook.body.decode())) if is_form else json.loads(webhook.body)
             if payload.get("type") == "url_verification":
                 challenge = {"challenge": msgspec.convert(payload.get("challenge"), str)}
                 return Acknowledgement(body=msgspec.json.encode(challenge), content_type="application/json")
             return await self._read(payload)
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, ValueError, RecursionError) as error:
             raise Invalid(f"This is not a Slack event: {error}.") from None
 
     async def _read(self, payload: Json) -> Acknowledgement:
@@ -210,12 +212,24 @@ class SlackAdapter(Adapter):
 
     async def find(self, place: Place, key: str, *, since: datetime) -> str | None:
         oldest = f"{since.timestamp() - CLOCK_SKEW_SECONDS:.6f}"
+        keys_are_hidden = False
         async for message in self._history(place, oldest=oldest, include_all_metadata=True):
             # The key is in both, since Slack drops metadata that it does not accept, with no more than a warning.
             in_metadata = ((message.get("metadata") or {}).get("event_payload") or {}).get("key")
             if key in (in_metadata, *(block.get("block_id") for block in message.get("blocks") or ())):
                 return str(message["ts"])
+            keys_are_hidden = keys_are_hidden or self._is_own_bare_post(message)
+        if keys_are_hidden:
+            raise CannotTell
         return None
+
+    def _is_own_bare_post(self, message: Json) -> bool:
+        """Every post has blocks and metadata, so this one has lost both on the way, and may be the one sought."""
+        with suppress(msgspec.ValidationError):
+            said = msgspec.convert(message, Message)
+            bare = not (message.get("blocks") or message.get("metadata"))
+            return bare and said.subtype in (None, "bot_message") and said.is_from(self.link.identity)
+        return False
 
     def edits(self, place: Place) -> bool:
         return set(HISTORY_SCOPES) <= set(self.link.identity["scopes"])

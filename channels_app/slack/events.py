@@ -32,6 +32,7 @@ class Attachment(msgspec.Struct):
 
 class Message(msgspec.Struct):
     ts: Id
+    type: str = "message"
     channel: Id = ""
     channel_type: str | None = None
     subtype: str | None = None
@@ -81,7 +82,7 @@ def _incoming(message: Message, link: Link) -> Incoming | None:
         return None
     mentioned = re.findall(r"<@(\w+)", message.text or "")
     free = not settings.require_mention or message.channel in settings.free_response_channels
-    addressed = direct or free or link.identity["user_id"] in mentioned
+    addressed = direct or free or message.type == "app_mention" or link.identity["user_id"] in mentioned
     # Only a thread has follow-ups, and one that opens with someone else's name is for them.
     if not addressed and (not message.thread_ts or (message.text or "").startswith("<@")):
         return None

@@ -203,6 +203,20 @@ def test_only_an_email_that_this_workspace_confirmed_links_an_account(api, slack
     assert answer == "re q1" if linked else "approved you" in answer
 
 
+def test_an_email_that_only_looks_like_an_accounts_links_nothing(api, slack, agent):
+    api.post(f"/api/agents/{agent}/users", {"email": "kim@example.com"})
+    slack.connect(api, agent, rule={"senders": "approved"})
+    slack.add_user("U1", "Kim")["profile"]["email"] = "\u212aim@example.com"
+    slack.say("q1", "D1")
+    assert "approved you" in eventually(lambda: slack.texts("D1"))[0]
+
+
+def test_a_mention_event_is_answered_whatever_its_text_holds(api, slack, agent):
+    slack.connect(api, agent)
+    slack.deliver(slack.callback(slack.write("q1") | {"type": "app_mention", "text": "q1 \ud83d"}))
+    sees(slack, ["re q1"])
+
+
 def test_participants_are_known_only_where_nobody_else_can_read(server, api, slack, agent):
     slack.connect(api, agent)
     slack.page_size = 2

@@ -75,6 +75,16 @@ def test_an_unclear_post_that_cannot_be_looked_up_is_left_to_an_operator(api, sl
     assert slack.texts("D1") == ["re q1"]
 
 
+def test_an_unclear_post_is_not_repeated_where_history_hides_its_key(api, slack, agent):
+    slack.connect(api, agent)
+    shown = slack._shown
+    slack._shown = lambda *asked: [each | {"blocks": None, "metadata": None} for each in shown(*asked)]
+    slack.fail(POST, STORE_THEN_DROP)
+    slack.say("q1", "D1")
+    eventually(lambda: deliveries(api, agent, "unknown"))
+    assert slack.texts("D1") == ["re q1"]
+
+
 def test_a_rate_limit_holds_back_its_channel_and_no_other(api, slack, agent):
     slack.connect(api, agent)
     slack.fail(POST, rate_limited(2))
