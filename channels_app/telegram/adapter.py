@@ -3,6 +3,7 @@ import hmac
 import json
 import time
 import zlib
+from contextlib import suppress
 from typing import Any
 
 from aiogram import methods
@@ -27,6 +28,7 @@ from channels_app.telegram.pace import Pace
 from channels_app.telegram.updates import Reader, open_album
 
 POLL_SECONDS = 25
+EMPTY_POLL_SECONDS = 0.25  # at least, since a proxy or a server that is closing may answer at once
 ALBUM_SECONDS = 0.7  # between its items
 UPDATES_KEPT_SECONDS = 24 * 3600
 WEBHOOK_CHECK_SECONDS = 30
@@ -72,7 +74,8 @@ class TelegramAdapter(Adapter):
 
     async def _poll(self, receiver: Receiver) -> None:
         """An offset makes Telegram forget all before it. Ids restart after an idle week, so none is used twice."""
-        await self._client.call(methods.DeleteWebhook())  # which keeps the waiting updates
+        with suppress(PlatformError):  # if it matters, asking for updates fails too, and says why
+            await self._client.call(methods.DeleteWebhook())  # which keeps the waiting updates
         stored, _, stored_at = receiver.cursor.partition(" ")
         offset = int(stored) if stored and time.time() - int(stored_at) < UPDATES_KEPT_SECONDS else None
         updates = await self._updates(offset, wait=0)
@@ -81,7 +84,9 @@ class TelegramAdapter(Adapter):
             offset = updates[-1]["update_id"] + 1 if updates else None
             if updates:
                 await receiver.store(self._reader.read(updates), f"{offset} {int(time.time())}")
-            updates = await self._updates(offset, wait=POLL_SECONDS)
+            asked_at = time.monotonic()
+            if not (updates := await self._updates(offset, wait=POLL_SECONDS)):
+                await asyncio.sleep(asked_at + EMPTY_POLL_SECONDS - time.monotonic())
 
     async def _updates(self, offset: int | None, *, wait: int) -> list[Any]:
         """Asks again, from the same place, while an album is still growing."""

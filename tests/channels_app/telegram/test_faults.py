@@ -23,6 +23,24 @@ def test_a_repeated_update_is_answered_once_and_ids_may_start_again_lower(scene)
     assert scene.heard() == ["first", "second"]
 
 
+def test_polls_that_are_answered_at_once_do_not_spin(scene, monkeypatch):
+    monkeypatch.setattr("tests.support.fake_telegram.LONGEST_POLL_SECONDS", 0)
+    bot = scene.connect()
+    eventually(lambda: bot.polls)
+    before, started = len(bot.polls), time.monotonic()
+    eventually(lambda: len(bot.polls) > before + 5)
+    assert len(bot.polls) - before <= 3 + 4 * (time.monotonic() - started)
+
+
+def test_polling_goes_on_where_a_webhook_cannot_be_deleted(scene):
+    bot = scene.connect()
+    eventually(lambda: bot.polls)
+    bot.faults["deleteWebhook"].extend([Refused(404, "Not Found")] * 20)
+    bot.faults["getUpdates"].append(Refused(502, "Bad Gateway"))
+    eventually(lambda: bot.calls.count("deleteWebhook") > 1)
+    assert scene.ask("hi") == ANSWER
+
+
 def test_a_rate_limit_is_waited_out(scene):
     bot = scene.connect()
     bot.faults["sendMessage"].append(too_many(2))
