@@ -8,7 +8,8 @@ from agents.console.base import actor_of
 from agents.models import Role
 from agents.notifications import notifications_of
 from agents.people.access import agents_of
-from channels_app.platforms.second_tries import UNDELIVERED, deliveries_of
+from channels_app.platforms.models import IS_UNDELIVERED
+from channels_app.platforms.second_tries import deliveries_of
 from sessions_app.handoff.inbox import has_inbox, needing_someone
 
 _AGENTS = "/admin/agents/agent/"
@@ -22,7 +23,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     reads = actor.is_administrator or agents_of(actor).exists()  # with any role, at least their own chats
     manages_providers = actor.may("manage_providers")
     manages_connections, deliveries = actor.may("manage_connections"), deliveries_of(actor)
-    sends, undelivered = manages_connections or deliveries.exists(), deliveries.filter(state__in=UNDELIVERED).count()
+    sends, undelivered = manages_connections or deliveries.exists(), deliveries.filter(IS_UNDELIVERED).count()
     unread = notifications_of(actor).filter(read_at=None).count()
 
     def item(title: str, icon: str, link: str, *, shown: bool = True, badge: int = 0) -> list[dict[str, Any]]:

@@ -4,6 +4,9 @@ from agents.models import Agent, Member
 from agents.process.queue import Queued
 from sessions_app.models import Conversation
 
+# Of a delivery. SQLite uses the partial index only for this very condition, and not for an IN.
+IS_UNDELIVERED = models.Q(state="failed") | models.Q(state="unknown")
+
 
 class Connection(Queued):
     """One chat application. As queued work it is listening, which is open for as long as it should go on."""
@@ -156,3 +159,7 @@ class Delivery(Queued):
     class Meta(Queued.Meta):
         ordering = ["-id"]
         verbose_name_plural = "deliveries"
+        indexes = [
+            *Queued.Meta.indexes,
+            models.Index(fields=["state", "agent"], name="delivery_undelivered", condition=IS_UNDELIVERED),
+        ]
