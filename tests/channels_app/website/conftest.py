@@ -1,4 +1,4 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from socket import create_connection
 
 import pytest
@@ -15,7 +15,8 @@ class Guest(Socket):
 
     def __init__(self, connection, hello):
         super().__init__(connection)
-        self.send("hello", **hello)
+        with suppress(ConnectionClosed):  # a socket past a limit is refused before its hello
+            self.send("hello", **hello)
         self.greeting = self.receive()
         self.disclosure = self.greeting.get("disclosure", {}).get("text", "")
 
