@@ -14,6 +14,8 @@ if sys.platform != "win32":
     asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())  # before Daphne is imported, since that makes its loop
 
 import msgspec
+from autobahn.twisted import websocket as autobahn_adapter
+from autobahn.websocket import protocol as autobahn_protocol
 from daphne import http_protocol
 from daphne.server import Server, twisted_loop
 from django.conf import settings
@@ -78,6 +80,13 @@ class RetinueServer(Server):
         return super().kill_all_applications()
 
 
+def _quieten_autobahn() -> None:
+    """It pretty-prints and colours its debug lines for each socket and frame, also when nobody logs them."""
+    for module in (autobahn_adapter, autobahn_protocol):
+        for formatter in ("pformat", "hltype", "hlval"):
+            setattr(module, formatter, lambda value, **style: "")
+
+
 def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     async def begin() -> None:
         # Autobahn's timer rounds its default of 1 down, and the reset that follows can cost a client its last frame.
@@ -99,6 +108,7 @@ def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
 
     ending: list[bool] = []
     http_protocol.WebRequest = BoundedRequest
+    _quieten_autobahn()
     server = RetinueServer(
         application,
         endpoints=["adopted"],

@@ -134,7 +134,7 @@ def admit(
         raise no_such_conversation()
     access = access_to(actor, head.parties)
     require_writer(access)
-    if asked.key and (earlier := store.find_message(head.id, asked.key)):
+    if asked.key and head.message_count and (earlier := store.find_message(head.id, asked.key)):
         if any(getattr(earlier[1], part) != getattr(asked, part) for part in ("text", "task_input", "attachment_ids")):
             raise Conflict("This Idempotency-Key was used for another message.", code="idempotency_key_reused")
         return Receipt(head.id, earlier[0], access, identify)

@@ -41,6 +41,7 @@ class Incoming(msgspec.Struct, kw_only=True):
     text: str  # Markdown or plain, without the mention of the bot
     # If not, it is answered only as a follow-up from the person who began this place's conversation.
     addressed: bool = True
+    needs_own_rule: bool = False  # only a rule that names this chat applies, not one for every chat
     from_bot: bool = False
     files: list[RemoteFile] = []
 

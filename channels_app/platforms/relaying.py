@@ -9,12 +9,13 @@ from channels_app.platforms.adapter import Place
 from channels_app.platforms.commands import how_to_leave_an_email
 from channels_app.platforms.models import Thread
 from channels_app.platforms.outbox import queue_delivery
+from channels_app.platforms.registry import platforms
 from sessions_app.events import DisclosurePresented, Entry, HandoffChanged, OperatorMessage
 from sessions_app.turn.store import Head
 
 
 def relay(head: Head, entries: Sequence[Entry], **signal: Any) -> None:
-    if thread := Thread.objects.filter(pk=head.id).first():
+    if head.channel in platforms() and (thread := Thread.objects.filter(pk=head.id).first()):
         place = msgspec.convert(thread.place, Place)
         for text in filter(None, (_words(entry, head.channel) for entry in entries)):
             queue_delivery(thread.connection_id, head.agent_id, place, conversation_id=head.id, text=text)

@@ -48,7 +48,8 @@ class Route:
 
 def find_route(connection: Connection, message: Incoming) -> Route | str:
     """The route, or why the message has none. A disabled rule counts as no rule."""
-    rules = connection.rules.filter(enabled=True, chat__in=[message.place.chat, ""]).select_related("agent")
+    chats = [message.place.chat] if message.needs_own_rule else [message.place.chat, ""]
+    rules = connection.rules.filter(enabled=True, chat__in=chats).select_related("agent")
     rule = rules.order_by("-chat").first() if connection.enabled else None
     if rule is None:
         return "no_rule"

@@ -14,7 +14,10 @@ from channels_app.platforms.registry import Credential, Platform
 class TelegramSettings(Input):
     groups: Annotated[
         bool,
-        Meta(title="Answer in groups too", description="There it answers mentions, replies to it and its commands."),
+        Meta(
+            title="Answer in any group",
+            description="Otherwise only in direct messages, and in groups that a rule names.",
+        ),
     ] = False
     webhook: Annotated[
         bool,

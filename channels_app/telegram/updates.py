@@ -128,7 +128,7 @@ class Reader:
     def _incoming(self, album: list[_Message]) -> Incoming | None:
         first = album[0]
         sender, direct = first.sender_chat or first.sender, first.chat.type == "private"
-        if sender is None or sender.is_bot or first.is_automatic_forward or not (direct or self._groups):
+        if sender is None or sender.is_bot or first.is_automatic_forward:
             return None
         captions, mentions = zip(*map(self._words, album), strict=True)
         text = "\n".join(filter(None, captions)) or first.stand_in
@@ -153,6 +153,7 @@ class Reader:
         return Incoming(
             id=f"{self._bot_id}:{first.message_id}",  # a connection may be given another bot, which counts from 1
             place=place,
+            needs_own_rule=not (direct or self._groups),
             sender=str(sender.id),
             sender_name=sender.name,
             text=text,

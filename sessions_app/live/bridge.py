@@ -141,6 +141,9 @@ class Bridge:
         """Whatever was said before the subscription began, or while it was broken, went unheard."""
         if topic == _EVERYONE:
             self._hub.obey(Reauthorize())
+            for conversation_id in self._hub.speakers:
+                self.resend(conversation_id)
         else:
             for listener in self._hub.listeners(topic):
                 listener.catch_up()
+                self._hub.resend_to(listener)

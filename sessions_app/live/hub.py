@@ -86,8 +86,11 @@ class Hub:
             self.bridge.forward(conversation_id, news)
 
     def publish_from_thread(self, conversation_id: str, news: Sequence[News]) -> None:
+        process_loop().call_soon_threadsafe(self._publish_all, conversation_id, news)
+
+    def _publish_all(self, conversation_id: str, news: Sequence[News]) -> None:
         for each in news:
-            process_loop().call_soon_threadsafe(self.publish, conversation_id, each)
+            self.publish(conversation_id, each)
 
     def deliver(self, conversation_id: str, news: News) -> None:
         for listener in self._listeners.get(conversation_id, ()):

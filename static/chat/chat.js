@@ -17,6 +17,7 @@ const STATES = {
   waiting: "Waiting for a person. You can keep writing.",
 };
 const ENDS = {
+  access_ended: "You no longer have access to this agent.",
   agent_not_found: "This agent is gone, or you no longer have a role on it.",
   frame_ticket_expired: "This chat has expired. Reload the page to go on.",
   invalid_key: "This chat has ended. Reload the page to go on.",

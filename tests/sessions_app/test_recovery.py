@@ -3,9 +3,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import redis
 import requests
 
 from tests.support.api import frames, words
+from tests.support.cluster import throwaway_redis
 from tests.support.fake_model import say
 from tests.support.server import eventually
 
@@ -152,10 +154,10 @@ def test_a_client_that_reconnects_to_another_process_gets_every_word_once(deploy
 
 
 @pytest.mark.cluster
-@pytest.mark.parametrize("redis", ["up", "down"])
-def test_waiting_and_cancelling_work_across_processes(deployment, model, redis):
+@pytest.mark.parametrize("redis_is", ["up", "down"])
+def test_waiting_and_cancelling_work_across_processes(deployment, model, redis_is):
     model.script(say("Never ending", threading.Event()), say("Second."))
-    variables = {"REDIS_URL": f"unix://{deployment.folder}/no-redis-here"} if redis == "down" else {}
+    variables = {"REDIS_URL": f"unix://{deployment.folder}/no-redis-here"} if redis_is == "down" else {}
     one, other = deployment.serve(**variables).api, deployment.serve(**variables).api
     conversation = one.conversation(one.agent(model))
     first = frames(one.open_stream(conversation, "One"))
@@ -180,3 +182,26 @@ def test_a_stalled_process_cannot_write_after_a_takeover(deployment, model):
     stalled.process.send_signal(signal.SIGCONT)
     assert words([*seen, *stream]) == "Fresh reply"
     assert other.api.transcript(conversation) == [("user", "Hi"), ("assistant", "Fresh reply")]
+
+
+@pytest.mark.cluster
+def test_a_reply_stays_live_on_another_process_when_all_connections_are_cut(deployment, model):
+    second, third = threading.Event(), threading.Event()
+    model.script(say("One ", second, "two ", third, "three"))
+    with throwaway_redis() as (url, _):  # its own, since every client of it is cut off
+        one, other = (deployment.serve(REDIS_URL=url, RETINUE_LEASE_SECONDS="30").api for _ in range(2))
+        conversation = one.conversation(one.agent(model))
+        own = one.open_stream(conversation, "Count")
+        seen = []
+        for event in frames(other.follow(conversation)):
+            seen.append(event)
+            if words(seen) == "One ":
+                deployment.cut_database_connections()
+                redis.from_url(url).client_kill_filter(_type="pubsub")
+                second.set()
+            elif words(seen) == "One two ":
+                third.set()
+            if event["type"] == "done":
+                break
+        assert words(seen) == words(frames(own)) == "One two three"
+    assert len(model.requests) == 1

@@ -68,7 +68,7 @@ def _postgres():
 
 
 @contextmanager
-def _redis():
+def throwaway_redis():
     port = free_port()
     url = f"redis://127.0.0.1:{port}/0"
     with tempfile.TemporaryDirectory(prefix="retinue-redis-") as folder, redis.Redis.from_url(url) as client:
@@ -79,7 +79,7 @@ def _redis():
 
 @contextmanager
 def throwaway_cluster():
-    with _postgres() as (database_url, postgres_pid), _redis() as (redis_url, redis_pid):
+    with _postgres() as (database_url, postgres_pid), throwaway_redis() as (redis_url, redis_pid):
         yield Cluster({"DATABASE_URL": database_url, "REDIS_URL": redis_url}, [postgres_pid, redis_pid])
 
 

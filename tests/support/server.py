@@ -50,6 +50,9 @@ class Deployment:
         with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as connection:
             connection.execute(statement)
 
+    def cut_database_connections(self):
+        self._administer(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{self._database}'")
+
     def command(self, *arguments):
         return [sys.executable, "-m", "tests.support.retinue_with_test_tools", *arguments]
 

@@ -56,6 +56,12 @@ def test_edits_bots_groups_and_unreadable_updates_start_nothing_and_block_nothin
     assert len(scene.conversations()) == 1
 
 
+def test_a_rule_that_names_a_group_opens_that_group(scene):
+    bot = scene.connect()
+    scene.api.patch(f"/api/routing-rules/{scene.rule['id']}", {"chat": TEAM["id"]})
+    assert scene.ask(f"@{bot.username} hello", chat=TEAM) == ANSWER
+
+
 def test_in_a_group_it_answers_mentions_replies_to_it_and_its_own_commands(scene):
     bot = scene.connect({"groups": True})
     assert scene.ask(f"😀 @{bot.username.upper()} first", chat=TEAM) == ANSWER
