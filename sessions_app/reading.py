@@ -43,7 +43,11 @@ def access_to(asker: Asker, parties: Parties) -> Access:
     """Raises NotFound unless the asker may at least read the conversation."""
     grant = partial(Access, asker.participant, parties.agent_id)
     if isinstance(asker, EndUser):
-        if (parties.agent_id, parties.participant, parties.channel) == (asker.agent_id, asker.participant, asker.channel):
+        if (parties.agent_id, parties.participant, parties.channel) == (
+            asker.agent_id,
+            asker.participant,
+            asker.channel,
+        ):
             return grant(may_write=True, for_operator=False)
         raise no_such_conversation()
     roles = asker.roles_on(parties.agent_id, parties.owner_id)

@@ -77,7 +77,8 @@ def test_a_failed_migration_stops_start_up_and_leaves_the_data_whole(deployment,
 def test_a_database_from_a_newer_release_is_refused(deployment):
     assert deployment.token
     deployment.python(
-        "from django.db.migrations.recorder import MigrationRecorder as R; R.Migration(app='agents', name='9999').save()"
+        "from django.db.migrations.recorder import MigrationRecorder as R\n"
+        "R.Migration(app='agents', name='9999').save()"
     )
     assert "newer release" in refusal(deployment)
 
