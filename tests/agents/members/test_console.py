@@ -24,6 +24,9 @@ def test_an_editor_edits_a_user_but_not_how_they_sign_in(db):
     assert "ada@example.com" not in editor.text(tab, q="bob")
     assert editor.post(tab, {"panel": "privacy", "by": "user", "who": member.pk}).status_code == 403
     assert editor.get("/admin/groups/").status_code == 403
+    assert "Delete user" not in editor.text(tab)
+    set_roles(agent, editor.email, {"roles": ["editor", "transcript_reader"]}, actor=owner.actor)
+    assert "Delete user" in editor.text(tab)
 
 
 def test_users_groups_and_privacy_in_a_browser(server, api, model, page, sign_in):
