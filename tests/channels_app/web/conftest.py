@@ -16,6 +16,7 @@ class Operator:
     def __init__(self, server):
         self.server, self.email = server, server.api.operator()
         self.http = requests.Session()
+        self.http.headers["Connection"] = "close"  # or the server could drop an idle one just as a later test uses it
         self.http.get(f"{server.url}/admin/login/")
         self.post("/admin/login/", username=self.email, password=PASSWORD)
         self.session_key = self.http.cookies["sessionid"]

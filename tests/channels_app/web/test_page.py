@@ -23,6 +23,7 @@ def test_others_are_sent_to_sign_in_or_find_nothing(server, operator, api, model
 def test_the_policy_allows_no_inline_code_and_only_the_avatars_origin(server, operator, model):
     agent = operator.agent(model, avatar_url="https://bücher.example:8443/a.png;script-src")
     policy = operator.http.get(f"{server.url}/chat/{agent}").headers["Content-Security-Policy"]
+    server.api.patch(f"/api/agents/{agent}", {"avatar_url": ""})  # later tests list every agent in a browser
     assert "unsafe" not in policy
     assert "; script-src 'self';" in policy
     assert "; img-src data: https://xn--bcher-kva.example:8443 blob: 'self';" in policy

@@ -34,13 +34,16 @@ def test_a_refused_site_is_allowed_in_the_console_and_then_frames_the_chat(
     site, console, visitor = new_site(fields={"owner": email}), new_page(), new_page()
     origin = host_page(f'<iframe src="{server.url}/chat/{site.id}" width="700" height="600"></iframe>')
     visitor.goto(origin)
+    assert [each["origin"] for each in site.api.get(f"{site.path}/website/refused-origins")["results"]] == [origin]
     frame = visitor.frame_locator("iframe")
 
     sign_in(console, server, email)
     console.goto(f"{server.url}/admin/agents/agent/{site.id}/channels/")
     console.get_by_role("button", name=f"Allow {origin}").click()
     expect(console.get_by_label("Allowed origins", exact=True)).to_have_value(origin)
+    console.wait_for_load_state()  # Show does nothing until its script has run
     key = console.locator("#publishable-key")
+    expect(key).to_be_visible()  # the console is hidden while it loads, and hidden text is read without its mask
     assert site.key not in key.inner_text()
     console.get_by_role("button", name="Show", exact=True).click()
     assert key.inner_text() == site.key
