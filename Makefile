@@ -12,13 +12,15 @@ export UV := $(or $(FOUND_UV),$(CURDIR)/$(OWN_UV))
 export UV_PROJECT_ENVIRONMENT := .venv
 
 # Checks and tests never reach a deployment that the shell is set up for.
-ISOLATED = env -u DATABASE_URL -u REDIS_URL -u RETINUE_URL
+# They start many processes, each of which would compile all that it imports if bytecode could not be kept.
+ISOLATED = env -u DATABASE_URL -u REDIS_URL -u RETINUE_URL -u PYTHONDONTWRITEBYTECODE
 PYTEST = .venv/bin/pytest --numprocesses=logical --maxprocesses=8 --dist=loadfile
 
 .PHONY: install install-dev run check test test-cluster test-model bench bench-slack
 
 install: $(OWN_UV)
-	"$$UV" sync --locked --inexact --no-dev
+	"$$UV" sync --locked --inexact --no-dev --compile-bytecode
+	.venv/bin/python -m compileall -q agents channels_app config governance sessions_app
 
 install-dev: $(OWN_UV)
 	"$$UV" sync --locked --inexact

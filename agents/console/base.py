@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any
-from urllib.parse import urlsplit
 
 from django import forms
 from django.contrib import admin
@@ -14,6 +13,7 @@ from django.shortcuts import render
 from django.urls import URLPattern, path
 from unfold.admin import ModelAdmin
 
+from agents.avatars import policy_sources
 from agents.errors import Forbidden, NotFound, Refusal
 from agents.models import Person
 from agents.people.access import Actor
@@ -78,16 +78,9 @@ def refusals_shown_on(form: forms.BaseForm, *, prefix: str = "") -> Iterator[Non
 
 def allow_images(response: HttpResponse, urls: Iterable[str]) -> HttpResponse:
     """Lets this one page load images from the origins of these addresses."""
-    parts = [urlsplit(url) for url in urls if url]
-    # A policy can name only plain ASCII hosts; anything else must not reach the header.
-    hosts = [(part.scheme, part.netloc.rpartition("@")[2]) for part in parts]
-    origins = {f"{scheme}://{host}" for scheme, host in hosts if _is_plain(host)}
+    origins = {source for url in urls for source in policy_sources(url)}
     response._csp_update = {"img-src": sorted(origins)}  # type: ignore[attr-defined]  # what csp_update() sets
     return response
-
-
-def _is_plain(host: str) -> bool:
-    return host.isascii() and host.translate(str.maketrans("", "", ".-:")).isalnum()
 
 
 class ConsoleAdmin(ModelAdmin):

@@ -2,10 +2,9 @@
 
 import base64
 import hashlib
-import re
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -16,6 +15,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.clickjacking import xframe_options_exempt
 from django.views.decorators.http import require_safe
 
+from agents.avatars import policy_sources
 from agents.errors import NotFound, Refusal, Unauthenticated
 from agents.sign_in.hosts import handle_in_host
 from channels_app.web.callers import Caller, signed_in_caller
@@ -124,19 +124,9 @@ def _page(
     theme = theme_css(site.design if site else "")
     response = render(request, template, {**context, "theme": theme}, status=status)
     theme_hash = base64.b64encode(hashlib.sha256(theme.encode()).digest()).decode()
-    images = ["data:", *_origin_sources(site.agent.avatar_url if site else ""), "blob:", "'self'"]
+    images = ["data:", *policy_sources(site.agent.avatar_url if site else ""), "blob:", "'self'"]
     response["Content-Security-Policy"] = (
         f"default-src 'none'; script-src 'self'; style-src 'self' 'sha256-{theme_hash}'; img-src {' '.join(images)};"
         f" connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors {ancestors}"
     )
     return response
-
-
-def _origin_sources(url: str) -> list[str]:
-    """The address's origin, if a policy can name it."""
-    with suppress(ValueError):
-        parts = urlsplit(url)
-        host = (parts.hostname or "").encode("idna").decode()
-        if re.fullmatch(r"[a-z0-9.-]+", host):
-            return [f"{parts.scheme}://{host}{f':{parts.port}' if parts.port else ''}"]
-    return []
