@@ -18,4 +18,8 @@ class CeleryCommand(BaseCommand):
         prepare_database()
         from config.celery import app
 
+        self.before_start()
         app.start(self.celery_arguments)
+
+    def before_start(self) -> None:
+        pass

@@ -13,6 +13,7 @@ from tests.channels_app.web.host_site import HOSTILE_CSS, HostSite, Widget
 from tests.support.api import PASSWORD
 from tests.support.fake_model import say
 from tests.support.judging import Scene
+from tests.support.server import CLUSTER
 
 BLOCK_STORAGE = """for (const name of ["localStorage", "sessionStorage"])
   Object.defineProperty(window, name, { get() { throw new DOMException("Denied", "SecurityError"); } })"""
@@ -208,7 +209,10 @@ def test_a_refused_origin_gets_no_widget_and_no_frame(embed, visit, site, api, s
         expect(chat.banner).to_have_text("This chat is no longer available on this site.")
 
 
-def test_a_person_takes_over_hands_back_and_is_missed(embed, visit, api, model):
+def test_a_person_takes_over_hands_back_and_is_missed(embed, visit, server, api, model):
+    if CLUSTER:
+        server.deployment.start("worker")
+        server.deployment.start("beat")
     agent = embed(tools={"allowed": ["escalate"]})
     escalate = say(calls=[("a", "escalate", {"reason": "Asked for"})])
     model.script(escalate, say("Back again."), say("Half", Event()), escalate)
