@@ -82,10 +82,14 @@ class Deployment:
         """Starts a process that is not a server."""
         self._others.append(subprocess.Popen(self.command(*arguments), env={**self.env, **variables}, cwd=ROOT))
 
-    def close(self):
-        for process in self._others:
+    def stop_others(self):
+        while self._others:
+            process = self._others.pop()
             process.kill()
             process.wait()
+
+    def close(self):
+        self.stop_others()
         for server in self.servers:
             server.kill()
         if CLUSTER:

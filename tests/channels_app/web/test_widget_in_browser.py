@@ -209,8 +209,9 @@ def test_a_refused_origin_gets_no_widget_and_no_frame(embed, visit, site, api, s
         expect(chat.banner).to_have_text("This chat is no longer available on this site.")
 
 
-def test_a_person_takes_over_hands_back_and_is_missed(embed, visit, server, api, model):
+def test_a_person_takes_over_hands_back_and_is_missed(embed, visit, server, api, model, request):
     if CLUSTER:
+        request.addfinalizer(server.deployment.stop_others)  # or the worker would take later tests' tasks
         server.deployment.start("worker")
         server.deployment.start("beat")
     agent = embed(tools={"allowed": ["escalate"]})
